@@ -1,0 +1,1 @@
+"""Everything that connects the controller to a plant, a file or a person."""

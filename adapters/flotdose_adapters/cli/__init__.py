@@ -1,0 +1,1 @@
+"""One file a command. The only place that wires the adapters to the controller."""

@@ -1,0 +1,1 @@
+"""Reagent dosing for coal slime flotation: the models, the control step and the service."""
