@@ -1,0 +1,1 @@
+"""A simulated flotation plant. The controller knows nothing of its equations."""

@@ -1,0 +1,1 @@
+"""Two models of a flotation bank, of different structure, behind one `advance`."""
