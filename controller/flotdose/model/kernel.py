@@ -1,0 +1,64 @@
+"""PLS2 on cross-products, for a whole batch of models in one set of numpy calls.
+
+This is improved kernel algorithm 2 of Dayal and MacGregor (1997), with their step numbers.
+The batch is the last axis of every array, so numpy's inner loops run along it and not along the
+handful of variables. In subscripts, i and j are variables, m outputs, a components, b the batch.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flotdose.model.arrays import Array
+
+TINY = 1e-200  # a component with nothing left to explain comes out as zero, not as 0/0
+
+
+class Components(NamedTuple):
+    rotations: Array  # (a, i, b): scores are X @ rotation
+    x_loadings: Array  # (a, i, b)
+    y_loadings: Array  # (a, m, b)
+
+    def coefficients(self, counts: ArrayLike) -> Array:
+        """(i, m, b): the regression on each model's first `counts` components."""
+        used = np.arange(len(self.rotations))[:, None, None] < np.asarray(counts)
+        result: Array = np.einsum("aib,amb->imb", self.rotations, self.y_loadings * used)
+        return result
+
+
+def extract(products: Array, weights: Array, inputs: int, count: int) -> Components:
+    """The first `count` components of each model.
+
+    `products` (i, j, b) holds [X Y]'[X Y] of centred rows, and `weights` (i, b) a factor for each
+    of those columns. Weights only steer the direction of each component, so they are applied
+    there, and the results hold for the columns as they are.
+    """
+    stacked = products[:, :inputs].copy()  # X'X above Y'X: one product with r gives p and q
+    yx = stacked[inputs:]
+    x_weights, y_weights = weights[:inputs], weights[inputs:]
+    both_weights = y_weights[:, None] * x_weights
+    rotations = np.empty((count, *x_weights.shape))
+    loadings = np.empty((count, *weights.shape))
+    for a in range(count):
+        r = np.multiply(_strongest(yx * both_weights), x_weights, out=rotations[a])  # step 2
+        if a:  # step 3
+            overlap = np.einsum("aib,ib->ab", loadings[:a, :inputs], r)
+            r -= np.einsum("aib,ab->ib", rotations[:a], overlap)
+        covariances = np.einsum("ijb,jb->ib", stacked, r)  # step 4
+        with_x = covariances[:inputs]
+        np.divide(covariances, np.einsum("ib,ib->b", with_x, r) + TINY, out=loadings[a])
+        yx -= loadings[a, inputs:, None] * with_x  # step 5
+    return Components(rotations, loadings[:, :inputs], loadings[:, inputs:])
+
+
+def _strongest(yx: Array) -> Array:
+    """(i, b): the direction in X that covaries most with Y, at any length."""
+    first: Array = yx[0]
+    if len(yx) == 1:
+        return first
+    gram = np.einsum("mib,nib->mnb", yx, yx)
+    if len(yx) == 2:  # two reagents, two ashes: the eigenvector is an angle, at a tenth of the cost
+        angle = np.arctan2(gram[0, 1] + gram[0, 1], gram[0, 0] - gram[1, 1]) / 2
+        return np.asarray(first + np.tan(angle) * yx[1])
+    return np.asarray(np.einsum("mib,bm->ib", yx, np.linalg.eigh(gram.T)[1][..., -1]))

@@ -1,0 +1,126 @@
+"""The search: a swarm proposes a recipe, and rows that it never scored accept or refuse it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flotdose.errors import InputError
+from flotdose.model import kernel
+from flotdose.model.arrays import Array, as_table
+from flotdose.model.fitted import PlsModel, Recipe
+from flotdose.model.folds import FINAL, HELD_OUT, SCORED, Folds, Moments
+from flotdose.model.monitor import Monitor
+from flotdose.model.space import Grid, Space
+from flotdose.model.swarm import Swarm
+
+Design = Callable[..., ArrayLike]  # a value for each axis of the grid, by name, to X
+
+
+@dataclass(frozen=True)
+class Found:
+    """Errors are RMSE on standardised outputs, so the mean alone scores about 1."""
+
+    model: PlsModel  # the winning recipe, fitted on all rows
+    accepted: bool  # whether that is the challenger's
+    challenger_error: float  # on the held-out rows
+    incumbent_error: float  # on the same rows; of plain PLS where there was no incumbent
+    fitness: list[float]  # the swarm's best error on its own folds, by iteration
+
+
+class Search:
+    """Models of `y`, rows in time order, from `x`: a table, or a function from grid to table.
+
+    Each design is built when a particle first reaches it, and only its moments are kept.
+    `gap_rows` lie between the rows that train a fold and those that test it.
+    """
+
+    def __init__(
+        self, x: ArrayLike | Design, y: ArrayLike, grid: Grid | None = None, gap_rows: int = 1
+    ) -> None:
+        grid = grid or {}
+        self._y = as_table(y, "Y")
+        self._design: Design = x if callable(x) else lambda: x
+        self._middle = tuple(len(values) // 2 for values in grid.values())
+        first = self._table({name: values[len(values) // 2] for name, values in grid.items()})
+        self._inputs = first.shape[1]
+        self.space = Space(len(first), self._inputs, self._y.shape[1], grid)
+        self.folds = Folds(len(first), gap_rows, self.space.half_lives_rows)
+        self._moments = {self._middle: self.folds.reduce(first, self._y)}
+
+    def run(self, swarm: Swarm, incumbent: Recipe | None = None) -> Found:
+        """Both rivals are fitted on the same earlier rows, so neither has seen its test."""
+        space = self.space
+        rival = space.position(incumbent) if incumbent else None
+        starts = [self._best_plain(self._middle)] + ([] if rival is None else [rival])
+        flight = swarm.minimise(self.errors, space.low, space.high, np.array(starts))
+        if rival is None:
+            rival = self._best_plain(tuple(np.rint(flight.best[space.whole][2:]).astype(int)))
+        challenger_error, rival_error = self.errors(np.array([flight.best, rival]), HELD_OUT)
+        accepted = bool(challenger_error < rival_error)
+        model = self.fit(space.recipe(flight.best if accepted else rival))
+        return Found(model, accepted, float(challenger_error), float(rival_error), flight.fitness)
+
+    def errors(self, positions: Array, folds: slice = SCORED) -> Array:
+        """The test error of every particle over `folds`, without touching a row."""
+        inputs, space = self._inputs, self.space
+        whole = np.rint(positions[:, space.whole]).astype(int).tolist()
+        train, test = np.concatenate(
+            [self._reduced(tuple(at)).products[memory, ..., folds] for _, memory, *at in whole],
+            axis=-1,
+        )
+        batch = positions.T.repeat(folds.stop - folds.start, axis=1)
+        weights = np.exp(batch[space.log_weights])
+        components = kernel.extract(train, weights, inputs, max(whole)[0])
+        b = components.coefficients(np.rint(batch[0])) * batch[space.shrinkage]
+        # |Y - XB|² = Y'Y + B'(X'XB - 2X'Y)
+        slope = np.einsum("ijb,jmb->imb", test[:inputs, :inputs], b) - 2 * test[:inputs, inputs:]
+        squared = np.einsum("imb,imb->b", b, slope) + np.einsum("mmb->b", test[inputs:, inputs:])
+        total: Array = squared.reshape(len(positions), -1).sum(axis=1)
+        return np.sqrt(np.abs(total) * (len(positions) / b[0].size))
+
+    def fit(self, recipe: Recipe) -> PlsModel:
+        """One recipe, fitted on all rows."""
+        position = self.space.position(recipe)
+        if position is None:
+            raise InputError("The recipe is for other columns or another grid than these rows.")
+        count, memory, *at = np.rint(position[self.space.whole]).astype(int).tolist()
+        moments, inputs = self._reduced(tuple(at)), self._inputs
+        products = moments.products[memory, 0, ..., FINAL]
+        components = kernel.extract(products, np.array(recipe.weights)[:, None], inputs, count)
+        x_mean, y_mean = np.split(moments.mean[memory], [inputs])
+        x_scale, y_scale = np.split(moments.scale, [inputs])
+        standardised = components.coefficients(count)[..., 0] * recipe.shrinkage
+        return PlsModel(
+            recipe=recipe,
+            x_mean=x_mean.tolist(),
+            y_mean=y_mean.tolist(),
+            x_scale=x_scale.tolist(),
+            y_scale=y_scale.tolist(),
+            coefficients=(standardised * y_scale / x_scale[:, None]).tolist(),
+            monitor=Monitor.fit(
+                x_mean,
+                x_scale,
+                products[:inputs, :inputs, 0],
+                components.rotations[..., 0],
+                components.x_loadings[..., 0],
+                moments.rows[memory],
+            ),
+        )
+
+    def _best_plain(self, at: tuple[int, ...]) -> Array:
+        positions = self.space.plain(at)
+        best: Array = positions[self.errors(positions).argmin()]
+        return best
+
+    def _reduced(self, at: tuple[int, ...]) -> Moments:
+        if at not in self._moments:
+            self._moments[at] = self.folds.reduce(self._table(self.space.design(at)), self._y)
+        return self._moments[at]
+
+    def _table(self, design: dict[str, float]) -> Array:
+        x = as_table(self._design(**design), "X")
+        if len(x) != len(self._y):
+            raise InputError(f"X has {len(x)} rows and Y has {len(self._y)}: they must match.")
+        return x
