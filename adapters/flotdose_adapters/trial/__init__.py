@@ -1,0 +1,1 @@
+"""Strategies and baselines side by side on a mock plant, without sockets."""

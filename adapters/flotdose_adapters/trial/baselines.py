@@ -1,0 +1,121 @@
+"""What plants run today. Each baseline is tuned with hindsight, on the very run that scores it."""
+
+from collections import deque
+from collections.abc import Callable
+from copy import deepcopy
+from functools import cache
+from itertools import product
+from math import exp, log
+
+from flotdose_adapters.mock import steady
+from flotdose_adapters.mock.instruments import Assay, Panel
+from flotdose_adapters.mock.plant import Plant
+from flotdose_adapters.mock.streams import Doses
+from flotdose_adapters.trial.run import Policy
+
+WIDEST_TRIM = log(3.0)
+BIAS_FILTER = 0.1  # the share of each disagreement with the lab that corrects the analyser
+
+
+class RatioPi:
+    """Pump rates in proportion to the dry solids, both trimmed by one PI loop on clean ash."""
+
+    def __init__(self, plant: Plant, kp: float = 0.0, ki: float = 0.0, trim: float = 0.0) -> None:
+        """The gains are in log dose per point of ash, `ki` for each new result."""
+        self.kp, self.ki = kp, ki
+        self._integral = self._trim = trim
+        self._target_ash, self._pump_max = plant.target_ash, plant.spec.pump_max
+        self._recipe = [dose / plant.spec.feed.solids_t_h for dose in _usual_doses(plant)]
+        self._results: deque[Assay] = deque(maxlen=50)
+        self._lab: Assay | None = None
+        self._bias = 0.0
+
+    def __call__(self, panel: Panel) -> Doses:
+        if panel.analyser and panel.lab is not self._lab:
+            self._correct_bias(panel.lab)
+        result = panel.analyser or panel.lab
+        if result and not (self._results and result is self._results[-1]):
+            self._results.append(result)
+            error = self._target_ash - (result.clean_ash - self._bias)
+            self._integral = min(max(self._integral + self.ki * error, -WIDEST_TRIM), WIDEST_TRIM)
+            self._trim = self._integral + self.kp * error
+        trimmed_t_h = panel.feed.solids_t_h * exp(self._trim)
+        return Doses(
+            min(self._recipe[0] * trimmed_t_h, self._pump_max.frother),
+            min(self._recipe[1] * trimmed_t_h, self._pump_max.collector),
+        )
+
+    def _correct_bias(self, lab: Assay | None) -> None:
+        self._lab = lab
+        for result in self._results:
+            if lab and result.reported_s == lab.sampled_s:
+                self._bias += BIAS_FILTER * (result.clean_ash - lab.clean_ash - self._bias)
+
+
+def best_fixed_rates(plant: Plant, minutes: int) -> Policy:
+    def fixed(trim: float) -> Policy:
+        doses = Doses(*(dose * exp(trim) for dose in _usual_doses(plant)))
+        return lambda panel: doses
+
+    return _tuned(fixed, (0.0,), plant, minutes, first_step=0.08)
+
+
+def best_ratio(plant: Plant, minutes: int) -> Policy:
+    return _tuned(lambda trim: RatioPi(plant, trim=trim), (0.0,), plant, minutes, first_step=0.08)
+
+
+def best_ratio_pi(plant: Plant, minutes: int) -> Policy:
+    """Starts at the plant's present g/t, and from the gains that a rule of thumb gives."""
+    spec, panel = plant.spec, plant.panel
+    doses, sampling = _usual_doses(plant), spec.analyser or spec.lab
+    assert sampling, "a PI loop needs an ash measurement"
+    gain = steady.settled(spec, Doses(*(1.1 * dose for dose in doses))).clean_ash
+    gain = (gain - plant.target_ash) / log(1.1)
+    late_min = spec.dead_time_min + spec.lag_min + sampling.late_min[1] + sampling.period_min
+    trim = log(sum(panel.doses) / panel.feed.solids_t_h * spec.feed.solids_t_h / sum(doses))
+
+    def loop(log_kp: float, log_ki: float) -> Policy:
+        return RatioPi(plant, exp(log_kp), exp(log_ki), trim)
+
+    start = log(0.25 / gain), log(0.5 / gain * sampling.period_min / late_min)
+    return _tuned(loop, start, plant, minutes, first_step=0.8)
+
+
+def _usual_doses(plant: Plant) -> Doses:
+    return steady.doses_on_target(plant.spec, steady.operators_split(plant.spec))
+
+
+def _tuned(
+    make: Callable[..., Policy],
+    start: tuple[float, ...],
+    plant: Plant,
+    minutes: int,
+    first_step: float,
+) -> Policy:
+    """A pattern search for the least squared ash error, down to an eighth of the first step."""
+
+    def policy_at(point: tuple[int, ...]) -> Policy:
+        return make(*(x + n * first_step / 8 for x, n in zip(start, point, strict=True)))
+
+    @cache
+    def error_at(point: tuple[int, ...]) -> float:
+        return _squared_error(deepcopy(plant), policy_at(point), minutes)
+
+    best = (0,) * len(start)
+    for step in (8, 4, 2, 1):
+        while True:
+            moves = product(range(len(best)), (step, -step))
+            nearby = ((*best[:i], best[i] + move, *best[i + 1 :]) for i, move in moves)
+            better = next((p for p in nearby if error_at(p) < 0.999 * error_at(best)), None)
+            if better is None:
+                break
+            best = better
+    return policy_at(best)
+
+
+def _squared_error(plant: Plant, policy: Policy, minutes: int) -> float:
+    total = 0.0
+    for _ in range(minutes):
+        plant.advance(policy(plant.panel))
+        total += (plant.product.clean_ash - plant.target_ash) ** 2
+    return total

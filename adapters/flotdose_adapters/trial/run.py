@@ -1,0 +1,69 @@
+"""A policy doses a plant, one step a minute, and the run is scored against the truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from flotdose_adapters.mock.instruments import Panel
+from flotdose_adapters.mock.plant import Plant
+from flotdose_adapters.mock.streams import REAGENT_G_ML, Doses, Product
+
+Policy = Callable[[Panel], Doses]
+
+DAY_MIN = 1440
+SPEC_BAND = 0.5  # ash this close to the target is in spec
+
+
+class Score(NamedTuple):
+    rms_ash_error: float  # of the true clean ash
+    mean_ash: float
+    in_spec_pct: float
+    yield_pct: float
+    frother_g_t: float
+    collector_g_t: float
+    movement_per_day: float  # the sum of absolute changes over the mean dose, mean of both pumps
+
+
+@dataclass
+class Run:
+    """The panel and the truth at the end of each minute."""
+
+    target_ash: float
+    panels: list[Panel] = field(default_factory=list)
+    products: list[Product] = field(default_factory=list)
+
+    def note(self, plant: Plant) -> None:
+        self.panels.append(plant.panel)
+        self.products.append(plant.product)
+
+    def __getitem__(self, minutes: slice) -> "Run":
+        return Run(self.target_ash, self.panels[minutes], self.products[minutes])
+
+    def score(self) -> Score:
+        """Ash and yield count only while there is feed."""
+        solids_t_h = np.array([panel.feed.solids_t_h for panel in self.panels])
+        doses = np.array([panel.doses for panel in self.panels])
+        ash, _, clean_yield, _ = np.array(self.products).T
+        fed_ash = ash[solids_t_h > 0]
+        frother_g_t, collector_g_t = doses.sum(axis=0) * 60 * REAGENT_G_ML / solids_t_h.sum()
+        moved = np.abs(np.diff(doses, axis=0)).sum(axis=0) / doses.mean(axis=0)
+        return Score(
+            rms_ash_error=float(np.sqrt(np.mean((fed_ash - self.target_ash) ** 2))),
+            mean_ash=float(fed_ash.mean()),
+            in_spec_pct=float(100 * np.mean(np.abs(fed_ash - self.target_ash) <= SPEC_BAND)),
+            yield_pct=float(np.average(clean_yield, weights=solids_t_h)),
+            frother_g_t=float(frother_g_t),
+            collector_g_t=float(collector_g_t),
+            movement_per_day=float(moved.mean() * DAY_MIN / len(doses)),
+        )
+
+
+def run(plant: Plant, policy: Policy, minutes: int) -> Run:
+    """Advances `plant` itself: pass a `deepcopy` to keep it for another policy."""
+    record = Run(plant.target_ash)
+    for _ in range(minutes):
+        plant.advance(policy(plant.panel))
+        record.note(plant)
+    return record
