@@ -77,8 +77,9 @@ class Search:
         # |Y - XB|² = Y'Y + B'(X'XB - 2X'Y)
         slope = np.einsum("ijb,jmb->imb", test[:inputs, :inputs], b) - 2 * test[:inputs, inputs:]
         squared = np.einsum("imb,imb->b", b, slope) + np.einsum("mmb->b", test[inputs:, inputs:])
-        total: Array = squared.reshape(len(positions), -1).sum(axis=1)
-        return np.sqrt(np.abs(total) * (len(positions) / b[0].size))
+        total = squared.reshape(len(positions), -1).sum(axis=1)
+        rmse: Array = np.sqrt(np.abs(total) * (len(positions) / b[0].size))
+        return rmse
 
     def fit(self, recipe: Recipe) -> PlsModel:
         """One recipe, fitted on all rows."""

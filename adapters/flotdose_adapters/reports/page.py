@@ -1,0 +1,27 @@
+"""One HTML file that needs no network. A report is a template beside this one that extends it."""
+
+import math
+
+import jinja2
+
+
+def render(template: str, **context: object) -> str:
+    """Fill in a template of this package. Every value is escaped, except a figure's SVG."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["cell"] = cell
+    return environment.get_template(template).render(context)
+
+
+def cell(value: object) -> str:
+    """A table's text for a value: four significant digits, and a dash where there is none."""
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+        return "–"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return str(value)
