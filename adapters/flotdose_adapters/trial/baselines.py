@@ -6,6 +6,7 @@ from copy import deepcopy
 from functools import cache
 from itertools import product
 from math import exp, log
+from statistics import fmean
 
 from flotdose_adapters.mock import steady
 from flotdose_adapters.mock.instruments import Assay, Panel
@@ -14,7 +15,7 @@ from flotdose_adapters.mock.streams import Doses
 from flotdose_adapters.trial.run import Policy
 
 WIDEST_TRIM = log(3.0)
-BIAS_FILTER = 0.1  # the share of each disagreement with the lab that corrects the analyser
+BIAS_MEMORY = 24  # the analyser is corrected by its mean disagreement with this many lab results
 
 
 class RatioPi:
@@ -28,6 +29,7 @@ class RatioPi:
         self._recipe = [dose / plant.spec.feed.solids_t_h for dose in _usual_doses(plant)]
         self._results: deque[Assay] = deque(maxlen=50)
         self._lab: Assay | None = None
+        self._disagreements: deque[float] = deque(maxlen=BIAS_MEMORY)
         self._bias = 0.0
 
     def __call__(self, panel: Panel) -> Doses:
@@ -49,7 +51,8 @@ class RatioPi:
         self._lab = lab
         for result in self._results:
             if lab and result.reported_s == lab.sampled_s:
-                self._bias += BIAS_FILTER * (result.clean_ash - lab.clean_ash - self._bias)
+                self._disagreements.append(result.clean_ash - lab.clean_ash)
+                self._bias = fmean(self._disagreements)
 
 
 def best_fixed_rates(plant: Plant, minutes: int) -> Policy:
