@@ -1,9 +1,13 @@
 """A fitted model, and the recipe that it was fitted by. Both are plain data, stored as JSON."""
 
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict
 
+from flotdose.model import kernel
 from flotdose.model.arrays import Array
 from flotdose.model.monitor import Monitor
 
@@ -19,21 +23,62 @@ class Recipe(BaseModel):
     half_life_rows: float | None  # None forgets nothing
     design: dict[str, float]  # the value chosen on each axis of the caller's grid
 
+    def extract(self, covariance: Array) -> kernel.Components:
+        weights = np.array(self.weights)[:, None]
+        inputs = len(self.weights) - len(self.shrinkage)
+        return kernel.extract(covariance[..., None], weights, inputs, self.components)
+
 
 class PlsModel(BaseModel):
-    """A linear model in the units of its data."""
+    """A linear model in the units of its data, with the moments that let it go on learning."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     recipe: Recipe
+    coefficients: list[list[float]]  # a row an input, a column an output
     x_mean: list[float]
     y_mean: list[float]
     x_scale: list[float]
     y_scale: list[float]
-    coefficients: list[list[float]]  # a row an input, a column an output
-    monitor: Monitor
+    covariance: list[list[float]]  # of [X Y] over their scales
+    rows: float  # how many it remembers
+
+    @classmethod
+    def fit(cls, recipe: Recipe, mean: Array, scale: Array, covariance: Array, rows: float) -> Self:
+        """From the moments of [X Y]."""
+        inputs = len(mean) - len(recipe.shrinkage)
+        standardised = recipe.extract(covariance).coefficients(recipe.components)[..., 0]
+        coefficients = standardised * recipe.shrinkage * scale[inputs:] / scale[:inputs, None]
+        return cls(
+            recipe=recipe,
+            coefficients=coefficients.tolist(),
+            x_mean=mean[:inputs].tolist(),
+            y_mean=mean[inputs:].tolist(),
+            x_scale=scale[:inputs].tolist(),
+            y_scale=scale[inputs:].tolist(),
+            covariance=covariance.tolist(),
+            rows=rows,
+        )
 
     def predict(self, x: ArrayLike) -> Array:
         """For one row of inputs, or a table of them."""
         result: Array = np.subtract(x, self.x_mean) @ self.coefficients + self.y_mean
         return result
+
+    def updated(self, x: Array, y: Array) -> Self:
+        """The same recipe after further rows, at a cost that does not depend on the earlier."""
+        mean, scale = np.array([self.x_mean + self.y_mean, self.x_scale + self.y_scale])
+        new = (np.hstack([x, y]) - mean) / scale
+        remembered = self.rows * 0.5 ** (len(new) / (self.recipe.half_life_rows or np.inf))
+        rows = remembered + len(new)
+        shift = new.sum(axis=0) / rows
+        products = remembered * np.array(self.covariance) + new.T @ new
+        covariance = products / rows - np.outer(shift, shift)
+        return self.fit(self.recipe, mean + shift * scale, scale, covariance, rows)
+
+    @cached_property
+    def monitor(self) -> Monitor:
+        inputs, covariance = len(self.x_mean), np.array(self.covariance)
+        mean, scale = np.array([self.x_mean, self.x_scale])
+        components = self.recipe.extract(covariance)
+        return Monitor(mean, scale, covariance[:inputs, :inputs], components, self.rows)

@@ -4,16 +4,15 @@ Hotelling's T² is the distance from the mean within the model's components. The
 prediction error (SPE) is the distance from those components: it finds a broken correlation.
 """
 
-from functools import cached_property
 from math import sqrt
 from statistics import NormalDist
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict
 
 from flotdose.model.arrays import Array
+from flotdose.model.kernel import Components
 
 CONFIDENCE = 0.999
 _NORMAL_QUANTILE = NormalDist().inv_cdf(CONFIDENCE)
@@ -29,84 +28,47 @@ class Novelty(NamedTuple):
     culprit: int | None  # the input most to blame; None while both are within their limits
 
 
-class Monitor(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class Monitor:
+    """`covariance` and `components` (a batch of one) are of the standardised inputs."""
 
-    mean: list[float]
-    to_scores: list[list[float]]  # centred inputs to scores of unit variance
-    to_residuals: list[list[float]]  # centred inputs to what the components leave, standardised
-    t2_limit: float
-    spe_limit: float
-
-    @classmethod
-    def fit(
-        cls,
-        mean: Array,
-        scale: Array,
-        covariance: Array,
-        rotations: Array,
-        loadings: Array,
-        rows: float,
-    ) -> Self:
-        """From the covariance of standardised inputs, and components as rows."""
+    def __init__(
+        self, mean: Array, scale: Array, covariance: Array, components: Components, rows: float
+    ) -> None:
+        rotations, loadings = components.rotations[..., 0], components.x_loadings[..., 0]
         variance = np.einsum("ai,ij,aj->a", rotations, covariance, rotations)
         real = variance > 1e-9 * np.square(rotations).sum(axis=1)
-        rotations, loadings, count = rotations[real], loadings[real], max(int(real.sum()), 1)
-        to_residuals = np.eye(len(mean)) - rotations.T @ loadings
+        to_scores = rotations[real].T / np.sqrt(variance[real])
+        to_residuals = np.eye(len(mean)) - rotations[real].T @ loadings[real]
+
+        count = max(int(real.sum()), 1)
+        freedom = max(rows - count, _MIN_FREEDOM)
+        self.t2_limit = count * (freedom + count) / freedom * f_quantile(count, freedom)
+        # SPE is nearly a scaled chi-squared with the same mean and variance (Box, 1954).
         left = np.linalg.eigvalsh(to_residuals.T @ covariance @ to_residuals)
         left = np.maximum(left, _MIN_RESIDUAL_VARIANCE)
-        freedom = max(rows - count, _MIN_FREEDOM)
-        # SPE is nearly a scaled chi-squared with the same mean and variance (Box, 1954).
         spe_freedom = left.sum() ** 2 / np.square(left).sum()
-        return cls(
-            mean=mean.tolist(),
-            to_scores=(rotations.T / np.sqrt(variance[real]) / scale[:, None]).tolist(),
-            to_residuals=(to_residuals / scale[:, None]).tolist(),
-            t2_limit=count * (freedom + count) / freedom * f_quantile(count, freedom),
-            spe_limit=left.sum() * f_quantile(spe_freedom, freedom * spe_freedom),
-        )
+        self.spe_limit = float(left.sum() * f_quantile(spe_freedom, freedom * spe_freedom))
 
-    def t2(self, x: ArrayLike) -> Array:
-        return self._squared_length(x, self.to_scores)
-
-    def spe(self, x: ArrayLike) -> Array:
-        return self._squared_length(x, self.to_residuals)
-
-    def contributions(self, x: ArrayLike) -> Array:
-        """How far T² and SPE, over their limits, would fall if each input alone were put right.
-
-        Unlike shares of the sum, these do not smear one faulty input over those that correlate
-        with it (Alcala and Qin, 2009).
-        """
-        form = self._forms.matrices.sum(axis=0)
-        fall: Array = np.square(np.subtract(x, self.mean) @ form) / form.diagonal()
-        return fall
+        # Over its limit, each statistic is a quadratic form in the centred inputs.
+        t2_form = to_scores @ to_scores.T / self.t2_limit
+        spe_form = to_residuals @ to_residuals.T / self.spe_limit
+        self._forms = np.stack([t2_form, spe_form]) / np.outer(scale, scale)
+        self._mean = mean
 
     def check(self, row: ArrayLike) -> Novelty:
-        """One row, in a few microseconds."""
-        forms = self._forms
-        centred = np.subtract(row, forms.mean)
-        t2, spe = forms.matrices.dot(centred).dot(centred).tolist()
+        centred = np.subtract(row, self._mean)
+        t2, spe = self._forms.dot(centred).dot(centred).tolist()
         return Novelty(t2, spe, int(self.contributions(row).argmax()) if max(t2, spe) > 1 else None)
 
-    def _squared_length(self, x: ArrayLike, projection: list[list[float]]) -> Array:
-        length: Array = np.square(np.subtract(x, self.mean) @ projection).sum(axis=-1)
-        return length
+    def contributions(self, row: ArrayLike) -> Array:
+        """How far T² and SPE, over their limits, would fall if each input alone were put right.
 
-    @cached_property
-    def _forms(self) -> "_Forms":
-        return _Forms(self)
-
-
-class _Forms:
-    """T² and SPE over their limits, as two quadratic forms."""
-
-    def __init__(self, monitor: Monitor) -> None:
-        scores, residuals = np.array(monitor.to_scores), np.array(monitor.to_residuals)
-        self.mean = np.array(monitor.mean)
-        self.matrices = np.stack(
-            [scores @ scores.T / monitor.t2_limit, residuals @ residuals.T / monitor.spe_limit]
-        )
+        Unlike shares of the sum, these do not let an input that correlates with the faulty one
+        take the blame (Alcala and Qin, 2009).
+        """
+        form = self._forms[0] + self._forms[1]
+        fall: Array = np.square(form.dot(np.subtract(row, self._mean))) / form.diagonal()
+        return fall
 
 
 def f_quantile(numerator_freedom: float, denominator_freedom: float) -> float:

@@ -11,7 +11,6 @@ from flotdose.model import kernel
 from flotdose.model.arrays import Array, as_table
 from flotdose.model.fitted import PlsModel, Recipe
 from flotdose.model.folds import FINAL, HELD_OUT, SCORED, Folds, Moments
-from flotdose.model.monitor import Monitor
 from flotdose.model.space import Grid, Space
 from flotdose.model.swarm import Swarm
 
@@ -86,29 +85,11 @@ class Search:
         position = self.space.position(recipe)
         if position is None:
             raise InputError("The recipe is for other columns or another grid than these rows.")
-        count, memory, *at = np.rint(position[self.space.whole]).astype(int).tolist()
-        moments, inputs = self._reduced(tuple(at)), self._inputs
-        products = moments.products[memory, 0, ..., FINAL]
-        components = kernel.extract(products, np.array(recipe.weights)[:, None], inputs, count)
-        x_mean, y_mean = np.split(moments.mean[memory], [inputs])
-        x_scale, y_scale = np.split(moments.scale, [inputs])
-        standardised = components.coefficients(count)[..., 0] * recipe.shrinkage
-        return PlsModel(
-            recipe=recipe,
-            x_mean=x_mean.tolist(),
-            y_mean=y_mean.tolist(),
-            x_scale=x_scale.tolist(),
-            y_scale=y_scale.tolist(),
-            coefficients=(standardised * y_scale / x_scale[:, None]).tolist(),
-            monitor=Monitor.fit(
-                x_mean,
-                x_scale,
-                products[:inputs, :inputs, 0],
-                components.rotations[..., 0],
-                components.x_loadings[..., 0],
-                moments.rows[memory],
-            ),
-        )
+        _, memory, *at = np.rint(position[self.space.whole]).astype(int).tolist()
+        moments = self._reduced(tuple(at))
+        covariance = moments.products[memory, 0, ..., FINAL.start]
+        mean, rows = moments.mean[memory], moments.rows[memory]
+        return PlsModel.fit(recipe, mean, moments.scale, covariance, rows)
 
     def _best_plain(self, at: tuple[int, ...]) -> Array:
         positions = self.space.plain(at)
