@@ -1,0 +1,1 @@
+"""The config file: its schema, reading it, and writing a new one."""

@@ -1,0 +1,208 @@
+"""Every alarm: how serious it is, what the controller does about it, and what a person should."""
+
+from enum import Enum, IntEnum, unique
+from typing import NamedTuple
+
+
+class Severity(IntEnum):
+    INFO = 1
+    WARNING = 2
+    ERROR = 3
+
+
+class Spec(NamedTuple):
+    code: int
+    """What the `status` and `alarm` tags show. SCADA pages rely on it: never reuse one."""
+    severity: Severity
+    delay_s: float
+    """How long the condition must last to raise the alarm."""
+    happened: str
+    consequence: str
+    remedy: str
+
+
+CLEAR_DELAY_S = 30.0
+"""How long a condition must be gone to clear its alarm, so that a flickering one is logged once."""
+
+INFO, WARNING, ERROR = Severity
+
+
+@unique
+class Alarm(Enum):
+    # fmt: off
+    INPUT_LOST = Spec(
+        10, ERROR, 5,
+        "A signal that dosing depends on is missing, Bad, stale, flat or out of range.",
+        "Keeps the last dose, and hands back to the PLC after plc.hold_s.",
+        "Check the instrument and its tag, or the range under [signals].",
+    )
+    SIGNAL_FAULT = Spec(
+        11, WARNING, 10,
+        "A signal is missing, Bad, stale, flat or out of range.",
+        "Doses on without it, from its last good value, and does not learn from it.",
+        "Check the instrument and its tag, or the range under [signals].",
+    )
+    ASSAY_REJECTED = Spec(
+        12, WARNING, 0,
+        "An assay is Bad, out of range, frozen, or far from the one before.",
+        "Ignores it. A jump is believed when the next result confirms it.",
+        "Check the analyser, or enter the right value with `flotdose lab`.",
+    )
+    ASH_STALE = Spec(
+        13, WARNING, 0,
+        "The last good assay is older than its stale_s.",
+        "Freezes the correction that rests on it. Feed-forward goes on.",
+        "Check the analyser, or enter a lab result.",
+    )
+    TARGET_REJECTED = Spec(
+        14, WARNING, 10,
+        "The ash target tag is Bad or further than target.max_shift from target.clean_ash.",
+        "Keeps the last valid target.",
+        "Correct the target on the SCADA, or change [target] and reload.",
+    )
+    FEED_STOPPED = Spec(
+        15, INFO, 0,
+        "The feed has stopped.",
+        "Doses nothing, and restarts at the last g/t.",
+        "Nothing, unless the bank is in fact fed: then check the flow meter.",
+    )
+    PLC_LOST = Spec(
+        20, ERROR, 5,
+        "The PLC's heartbeat stands still, or a handshake tag is not good.",
+        "Sends no setpoint and no heartbeat, so the PLC falls back by itself.",
+        "Check the PLC, its gateway and the network. Then enable again.",
+    )
+    PUMP_LOCAL = Spec(
+        21, WARNING, 0,
+        "A pump is in local or unavailable.",
+        "Hands back to the PLC, if it was dosing.",
+        "Put the pump in remote, then enable again.",
+    )
+    PUMP_NOT_FOLLOWING = Spec(
+        22, ERROR, 0,
+        "A pump's read-back or measured flow differs from its setpoint.",
+        "Hands back to the PLC.",
+        "Check the pump, its line, the PLC's clamps and our right to write. Then enable again.",
+    )
+    SHED = Spec(
+        23, ERROR, 0,
+        "The service has handed dosing back to the PLC.",
+        "Stays out of auto until the operator enables it again.",
+        "Mend the cause that the alarm names, then enable again.",
+    )
+    LINK_DOWN = Spec(
+        30, ERROR, 5,
+        "A server or broker cannot be reached, or refuses us.",
+        "Treats its tags as Bad and keeps reconnecting.",
+        "Run `flotdose check`.",
+    )
+    TAG_FAILED = Spec(
+        31, WARNING, 5,
+        "A tag is missing on the server, or sends what cannot be read.",
+        "Treats it as Bad and keeps trying.",
+        "Run `flotdose check`.",
+    )
+    WRITE_FAILED = Spec(
+        32, ERROR, 5,
+        "A write was refused or timed out.",
+        "Stops the heartbeat if it was a setpoint, so the PLC falls back by itself.",
+        "Run `flotdose check`.",
+    )
+    FLOOD = Spec(
+        33, WARNING, 0,
+        "A topic is past the limit on message rate.",
+        "Drops the excess.",
+        "Slow the publisher down.",
+    )
+    CERTIFICATE_EXPIRING = Spec(
+        34, WARNING, 0,
+        "A certificate expires within 30 days.",
+        "Nothing yet. The link will fail when it does.",
+        "Renew it, and have the other side trust the new one.",
+    )
+    NO_ADVICE = Spec(
+        40, WARNING, 10,
+        "The strategy has nothing to advise from.",
+        "Stays out of auto, or keeps the last dose and then hands back to the PLC.",
+        "Name a history file in the config, or let it watch the operators for longer.",
+    )
+    OUTSIDE_MODEL = Spec(
+        41, INFO, 900,
+        "The inputs are unlike those that the model learnt from (T² or SPE).",
+        "Trusts the model less, and re-optimises sooner.",
+        "Check the input that the alarm names.",
+    )
+    CORRECTION_AT_BOUND = Spec(
+        42, WARNING, 300,
+        "Feedback has used all its authority.",
+        "Moves the doses no further for ash.",
+        "Compare the analyser with the lab. If the coal has changed, set new doses by hand.",
+    )
+    ASH_UNREACHABLE = Spec(
+        43, WARNING, 1800,
+        "Clean ash is over target at the least dose. Dosing cannot fix it.",
+        "Stays at the least dose.",
+        "Look at the feed, the froth depth and the air.",
+    )
+    DOSE_AT_LIMIT = Spec(
+        44, INFO, 1800,
+        "A dose has stood at its pump range or g/t band for half an hour.",
+        "Stays at the limit.",
+        "Check that the limit and the ash target suit this coal.",
+    )
+    LAB_DISAGREES = Spec(
+        45, WARNING, 0,
+        "The analyser and the lab disagree.",
+        "Corrects the analyser by the lab, within bounds.",
+        "Calibrate the analyser.",
+    )
+    LEARNING_FAILED = Spec(
+        50, WARNING, 0,
+        "A re-optimisation failed.",
+        "Keeps the models that it has, and tries again on schedule.",
+        "Report it, with the log and `flotdose export`.",
+    )
+    JOURNAL_FAILED = Spec(
+        51, WARNING, 0,
+        "The journal cannot be written: the disk is full, slow or locked.",
+        "Doses on, and keeps what it can in memory until it can write.",
+        "Free or mend the disk that holds the state directory.",
+    )
+    JOURNAL_DAMAGED = Spec(
+        52, WARNING, 0,
+        "The journal was damaged.",
+        "Set it aside and began a new one.",
+        "Check the disk. Move the damaged file out of the state directory to clear this alarm.",
+    )
+    CONFIG_REFUSED = Spec(
+        53, WARNING, 0,
+        "A reloaded config was refused.",
+        "Runs on with the config that it had.",
+        "Mend the file and reload again.",
+    )
+    CYCLE_LATE = Spec(
+        54, WARNING, 10,
+        "Cycles start late.",
+        "Skips the cycles that it has missed.",
+        "Find what else loads the computer.",
+    )
+    INTERNAL_ERROR = Spec(
+        55, ERROR, 0,
+        "A part of the service failed.",
+        "Goes on without it. Without a strategy it keeps the last dose, then hands back.",
+        "Report it, with the log.",
+    )
+
+    # fmt: on
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+class Condition(NamedTuple):
+    """What a check reports, at every step for as long as it holds."""
+
+    alarm: Alarm
+    subject: str = ""
+    """The signal, reagent or link concerned."""
+    detail: str = ""

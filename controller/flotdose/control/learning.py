@@ -1,0 +1,97 @@
+"""Keeps the models current: searches on a schedule, beside the cycle and never in its way."""
+
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import NamedTuple, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from flotdose.control import dose_model
+from flotdose.control.alarms import Alarm, Condition
+from flotdose.control.intake import View
+from flotdose.control.outcome import Outcome
+from flotdose.control.schedule import is_due
+from flotdose.control.settings import Settings
+from flotdose.control.target import response
+from flotdose.control.window import Record, Window
+
+
+class Models(BaseModel):
+    """Plain data, so that the journal can store it and any release can read it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    version: int = 0
+    """Advances when a search replaces either model."""
+    dose: dose_model.DoseModel | None = None
+    response: response.ResponseModel | None = None
+
+
+Outcomes = Mapping[str, Outcome[BaseModel]]
+"""By the name of the model's field in `Models`."""
+
+
+class Reoptimised(NamedTuple):
+    trigger: str
+    outcomes: Outcomes
+    models: Models
+
+
+class Runner(Protocol):
+    """Where searches run. A thread pool is one."""
+
+    def submit(self, search: Callable[[], Outcomes], /) -> Future[Outcomes]: ...
+
+
+def reoptimise(record: Record, settings: Settings, models: Models) -> Outcomes:
+    outcomes: dict[str, Outcome[BaseModel]] = {
+        "dose": dose_model.optimise(record, settings, models.dose)
+    }
+    if settings.control.strategy == "target":
+        outcomes["response"] = response.optimise(record, settings, models.response)
+    return outcomes
+
+
+class Learner:
+    def __init__(self, settings: Settings, runner: Runner) -> None:
+        self.models = Models()
+        self.window = Window(settings.columns, settings.learning.window_rows)
+        self.conditions: list[Condition] = []
+        self._runner = runner
+        self._search: Future[Outcomes] | None = None
+        self._trigger = ""
+        self._rows_at_search = -math.inf
+
+    def update(self, view: View, settings: Settings, *, drifted: bool) -> Reoptimised | None:
+        """Learn from this step. Returns what a search came to, at the step where it ends."""
+        self.window.results.extend(view.results)
+        for row in view.rows:
+            self.window.add(row)
+            if self.models.dose and row.manual and row.settled and not settings.learning.frozen:
+                self.models = self.models.model_copy(update={"dose": self.models.dose.learn(row)})
+        if self._search is None:
+            self._start_if_due(settings, drifted)
+        return self._collect(self._search) if self._search and self._search.done() else None
+
+    def _start_if_due(self, settings: Settings, drifted: bool) -> None:
+        rows, models = self.window.rows_seen, self.models
+        # Freezing keeps the models that there are; it does not deny a warm start its first.
+        if settings.learning.frozen and (models.version or self._rows_at_search >= 0):
+            return
+        if trigger := is_due(rows, rows - self._rows_at_search, settings, drifted=drifted):
+            record = self.window.record()
+            self._trigger, self._rows_at_search = trigger, rows
+            self._search = self._runner.submit(lambda: reoptimise(record, settings, models))
+
+    def _collect(self, search: Future[Outcomes]) -> Reoptimised | None:
+        self._search = None
+        if error := search.exception():
+            self.conditions = [Condition(Alarm.LEARNING_FAILED, "", repr(error))]
+            return None
+        self.conditions = []
+        outcomes = search.result()
+        if winners := {name: found.model for name, found in outcomes.items() if found.model}:
+            version = self.models.version + 1
+            self.models = self.models.model_copy(update={**winners, "version": version})
+        return Reoptimised(self._trigger, outcomes, self.models)

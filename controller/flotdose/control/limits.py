@@ -1,0 +1,44 @@
+"""The last thing that a dose passes on its way to a pump."""
+
+import math
+from enum import StrEnum
+
+from flotdose.control.signals import Reagent
+from flotdose.control.units import dose_at
+
+
+class Limit(StrEnum):
+    PUMP_MIN = "pump min"
+    PUMP_MAX = "pump max"
+    RATE = "rate"
+    GPT_MIN = "g/t min"
+    GPT_MAX = "g/t max"
+
+
+def limit(
+    wanted: float,
+    reagent: Reagent,
+    solids_tph: float | None = None,
+    before: float | None = None,
+    dt: float = 0.0,
+) -> tuple[float, Limit | None]:
+    """The nearest dose that is allowed, and the limit that bound it.
+
+    Without `solids_tph` there is no band, and without `before` no rate.
+    """
+    move = reagent.max_change_per_min * dt / 60
+    band_low = dose_at(reagent.min_gpt, reagent, solids_tph)
+    band_high = dose_at(reagent.max_gpt, reagent, solids_tph)
+    dose, bound = wanted, None
+    # Weakest first, so that where two conflict the stronger has the last word.
+    if band_low is not None and dose < band_low:
+        dose, bound = band_low, Limit.GPT_MIN
+    if band_high is not None and dose > band_high:
+        dose, bound = band_high, Limit.GPT_MAX
+    if before is not None and abs(dose - before) > move:
+        dose, bound = before + math.copysign(move, dose - before), Limit.RATE
+    if dose < reagent.min:
+        dose, bound = reagent.min, Limit.PUMP_MIN
+    if dose > reagent.max:
+        dose, bound = reagent.max, Limit.PUMP_MAX
+    return dose, bound

@@ -1,0 +1,44 @@
+"""What the plant tells us. Times are seconds on one steady clock that starts at UTC."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Reading(NamedTuple):
+    """News of one tag. Nothing stands in for a Bad value: it is None."""
+
+    value: float | None
+    time: float
+    sampled: float | None = None
+    """When an assay's sample was taken, if that is known."""
+
+
+class Quality(StrEnum):
+    """What screening made of a signal."""
+
+    GOOD = "good"
+    MISSING = "missing"
+    BAD = "bad"
+    OUT_OF_RANGE = "out of range"
+    STALE = "stale"
+    FLAT = "flat"
+    SPIKE = "spike"
+
+
+class Result(NamedTuple):
+    """A new assay that passed screening. One with the same `sampled` corrects the earlier one."""
+
+    signal: str
+    value: float
+    sampled: float
+    reported: float
+
+
+class Frame(NamedTuple):
+    """One row of recorded data. A signal that is absent has no news."""
+
+    time: float
+    readings: Mapping[str, Reading]
+    auto: bool = False
+    """Whether a controller, not a person, set the doses."""

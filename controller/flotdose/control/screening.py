@@ -1,0 +1,154 @@
+"""Decides, signal by signal, which readings may reach a model."""
+
+import math
+
+from flotdose.control.readings import Quality, Reading, Result
+from flotdose.control.signals import Signal
+
+SPIKE_S = 5.0
+"""A jump that lasts this long is a step."""
+LIVELY = 10
+"""A signal can be flat only once it has changed this many times within its `flat_s`."""
+FROZEN_RESULTS = 12
+"""This many identical assays in a row come from a frozen analyser."""
+CLOCK_SKEW_S = 600.0
+"""How far in the future a sampling time may lie."""
+
+
+def check(value: float | None, signal: Signal) -> Quality:
+    """Judge a value by itself."""
+    if value is None or not math.isfinite(value) or value in signal.sentinels:
+        return Quality.BAD
+    too_low = signal.min is not None and value < signal.min
+    too_high = signal.max is not None and value > signal.max
+    return Quality.OUT_OF_RANGE if too_low or too_high else Quality.GOOD
+
+
+def jumps(value: float, before: float | None, signal: Signal) -> bool:
+    limit = signal.max_step
+    return limit is not None and before is not None and abs(value - before) > limit
+
+
+class Screen:
+    """What is known of one signal."""
+
+    def __init__(self, signal: Signal) -> None:
+        self.signal = signal
+        self.quality = Quality.MISSING
+        self.latest: Reading | None = None
+        self.value: float | None = None
+        """The last value that was believed."""
+        self.time: float | None = None
+        """When that value was heard; for an assay, when it was sampled."""
+
+    def describe(self) -> str:
+        """The quality, with the offending value where there is one."""
+        judged = self.quality in (Quality.OUT_OF_RANGE, Quality.SPIKE, Quality.FLAT)
+        return f"{self.quality}: {self.latest.value}" if judged and self.latest else self.quality
+
+
+class Gauge(Screen):
+    """A signal that is measured continuously."""
+
+    def __init__(self, signal: Signal) -> None:
+        super().__init__(signal)
+        self._jumped_at: float | None = None
+        self._changed_at = -math.inf
+        self._liveliness = 0.0
+
+    @property
+    def usable(self) -> bool:
+        """A spike is ridden out on the value before it."""
+        return self.quality in (Quality.GOOD, Quality.SPIKE)
+
+    def update(self, now: float, reading: Reading | None, *, steady: bool = True) -> None:
+        """`steady` is false around a feed stop, when signals rightly jump or stand still."""
+        if reading is not None:
+            self.latest = reading
+            self.quality = check(reading.value, self.signal)
+            if reading.value is not None and self.quality is Quality.GOOD:
+                self.quality = self._follow(reading.value, reading.time, steady)
+        if self.latest and self.usable and now - self.latest.time > self.signal.stale_s:
+            self.quality = Quality.STALE
+
+    def _follow(self, value: float, time: float, steady: bool) -> Quality:
+        if steady and jumps(value, self.value, self.signal):
+            if self._jumped_at is None:
+                self._jumped_at = time
+            if time - self._jumped_at < SPIKE_S:
+                return Quality.SPIKE
+        still_s = time - self._changed_at
+        if value != self.value or not steady:
+            # Changes within about the last flat_s: a valve that moves twice a shift is never flat.
+            self._liveliness = 1 + self._liveliness * math.exp(-still_s / self.signal.flat_s)
+            self._changed_at, still_s = time, 0.0
+        self.value, self.time, self._jumped_at = value, time, None
+        if not steady:
+            self._liveliness = 0.0
+        # A line that is shut, such as the make-up water, rests at exactly zero.
+        is_flat = still_s > self.signal.flat_s and self._liveliness > LIVELY and value != 0
+        return Quality.FLAT if is_flat else Quality.GOOD
+
+
+class Assay(Screen):
+    """A signal that comes as separate results and may be held between them."""
+
+    def __init__(self, name: str, signal: Signal) -> None:
+        super().__init__(signal)
+        self._name = name
+        self._seen: Reading | None = None
+        self._verdict = Quality.MISSING
+        self._suspect: Reading | None = None
+        self._repeats = 0
+
+    def resume(self, result: Result) -> None:
+        """Remember a result from before a restart, so that its held value is not news."""
+        self._seen = Reading(result.value, result.reported, result.sampled)
+        self.quality = self._verdict = Quality.GOOD
+        self.value, self.time = result.value, result.sampled
+
+    def update(self, reading: Reading, spacing_s: float) -> Result | None:
+        """Take a tag's reading. One without sampling times gives a result each `spacing_s`."""
+        self.latest = reading
+        self.quality = check(reading.value, self.signal)
+        if self.quality is not Quality.GOOD:
+            return None
+        if not self._is_news(reading, spacing_s):
+            self.quality = self._verdict
+            return None
+        self._seen = reading
+        result = self.judge(reading, max_age_s=self.signal.stale_s)
+        self._verdict = self.quality
+        return result
+
+    def _is_news(self, reading: Reading, spacing_s: float) -> bool:
+        seen = self._seen
+        if seen is None:
+            return True
+        if reading.sampled is not None:
+            return (reading.sampled, reading.value) != (seen.sampled, seen.value)
+        return reading.value != seen.value and reading.time - seen.time >= spacing_s
+
+    def judge(self, reading: Reading, max_age_s: float = math.inf) -> Result | None:
+        """Believe a new result, or say in `quality` why not."""
+        value, reported, sampled = self.latest = reading
+        sampled = reported - self.signal.delay_s if sampled is None else sampled
+        self.quality = check(value, self.signal)
+        if value is None or self.quality is not Quality.GOOD:
+            return None
+        self._repeats = self._repeats + 1 if value == self.value else 1
+        confirms = self._suspect is not None and not jumps(value, self._suspect.value, self.signal)
+        self._suspect = None
+        if not sampled <= reported + CLOCK_SKEW_S:
+            self.quality = Quality.BAD
+        elif reported - sampled > max_age_s:
+            self.quality = Quality.STALE
+        elif self._repeats >= FROZEN_RESULTS:
+            self.quality = Quality.FLAT
+        elif jumps(value, self.value, self.signal) and not confirms:
+            self.quality, self._suspect = Quality.SPIKE, reading
+        else:
+            if self.time is None or sampled >= self.time:
+                self.value, self.time = value, sampled
+            return Result(self._name, value, sampled, reported)
+        return None

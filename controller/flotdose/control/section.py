@@ -1,0 +1,18 @@
+"""The base of every config section."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Section(BaseModel):
+    """A field's docstring is its entry in the config reference and its comment in a new config."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+def require_order(section: Section, low: str, high: str) -> None:
+    """Refuse a range that is empty. An end that is not set is open."""
+    low_value, high_value = getattr(section, low), getattr(section, high)
+    if low_value is not None and high_value is not None and low_value >= high_value:
+        raise ValueError(f"{low} ({low_value:g}) must be less than {high} ({high_value:g})")

@@ -1,0 +1,162 @@
+"""The controller's part of the config. Each adapter adds a section of its own."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
+
+from flotdose.control import units
+from flotdose.control.section import Section
+from flotdose.control.signals import (
+    CLEAN_ASH,
+    FEED_CONCENTRATION,
+    FEED_FLOW,
+    KNOWN_SIGNALS,
+    Reagent,
+    Signal,
+)
+from flotdose.control.target.config import Target
+
+Name = Annotated[str, StringConstraints(pattern=r"^\w+$", max_length=64)]
+
+
+class Control(Section):
+    """How the service doses."""
+
+    strategy: Literal["target", "paper"] = "target"
+    """`target` holds clean ash on target. `paper` imitates the operators and has no target."""
+    write: bool = False
+    """Whether to write setpoints to the PLC. Until then the service only advises."""
+    limits_confirmed: bool = False
+    """Set this when you have checked every unit, pump range and g/t band. `write` needs it."""
+    cycle_s: float = Field(default=1, ge=0.01, le=86400)
+    """The time between two decisions."""
+    row_s: float = Field(default=60, ge=1, le=86400)
+    """Readings are averaged into rows of this length for learning."""
+    blend_s: PositiveFloat = 300
+    """The time constant with which doses glide to a new model's, or from the operator's."""
+
+    def at_least(self, seconds: float, cycles: int) -> float:
+        """A time-out, stretched where steps are too far apart to observe it."""
+        return max(seconds, cycles * self.cycle_s)
+
+
+class Learning(Section):
+    """The rolling window and the swarm."""
+
+    frozen: bool = False
+    """Keep the models as they are. Feedback from ash results goes on."""
+    window_rows: int = Field(default=20160, ge=30, le=200_000)
+    """How many rows the window keeps: 14 days of minutes. As many manual rows outlast it."""
+    reoptimise_s: PositiveFloat = 8 * 3600
+    """The time between two searches. It is shorter while the window is young, and on drift."""
+    particles: int = Field(default=10, ge=2, le=200)
+    """The size of the swarm."""
+    iterations: int = Field(default=50, ge=1, le=1000)
+    """The length of a search."""
+    seed: NonNegativeInt = 0
+    """The same data and seed give the same model."""
+
+
+class Feed(Section):
+    """How to recognise a feed stop, and the feed's solids."""
+
+    stop_below: NonNegativeFloat = 30
+    """Good flow below this, in the flow's unit, is a stop. Feed is back at 1.5 times this."""
+    stop_delay_s: NonNegativeFloat = 5
+    """How long the flow must stay past either threshold."""
+    settle_s: NonNegativeFloat = 1800
+    """After a stop, doses keep the last g/t, and learning rests, for this long."""
+    solids_density_g_ml: PositiveFloat = 1.5
+    """The density of the dry solids. Used only when concentration is in % solids."""
+
+
+class Plc(Section):
+    """The handshake with the PLC."""
+
+    timeout_s: PositiveFloat = 15
+    """How long the PLC's heartbeat may stand still, or its other tags be silent."""
+    hold_s: PositiveFloat = 600
+    """How long to keep the last dose without good inputs before handing back to the PLC."""
+    follow_s: PositiveFloat = 60
+    """How long a pump may differ from its setpoint before handing back to the PLC."""
+    readback_tolerance: PositiveFloat = 0.03
+    """The fraction by which the setpoint in use may differ from the one sent."""
+    flow_tolerance: PositiveFloat = 0.25
+    """The fraction by which a measured reagent flow may differ from the setpoint."""
+
+
+class Settings(Section):
+    control: Control = Control()
+    target: Target | None = None
+    signals: dict[Name, Signal] = Field(min_length=1, max_length=64)
+    reagents: dict[Name, Reagent] = Field(min_length=1, max_length=8)
+    feed: Feed = Feed()
+    plc: Plc = Plc()
+    learning: Learning = Learning()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of a row's values, in order."""
+        return (*self.signals, *self.reagents)
+
+    def stepped_by_row(self, *, write: bool = False) -> Self:
+        """These settings for recorded or simulated data, which take one step a row."""
+        control = self.control.model_copy(update={"cycle_s": self.control.row_s, "write": write})
+        return self.model_copy(update={"control": control})
+
+    @field_validator("signals", mode="before")
+    @classmethod
+    def _fill_in_known_signals(cls, signals: Any) -> Any:
+        if not isinstance(signals, dict):
+            return signals
+        return {
+            name: _defaults(name, given.get("unit")) | given if isinstance(given, dict) else given
+            for name, given in signals.items()
+        }
+
+    @model_validator(mode="after")
+    def _check_strategy(self) -> Self:
+        if self.control.strategy == "target" and not (self.target and CLEAN_ASH in self.signals):
+            raise ValueError(
+                'control.strategy: "target" needs [signals.clean_ash] and, under [target], '
+                'clean_ash. Add them, or choose "paper"'
+            )
+        if self.control.write and not self.control.limits_confirmed:
+            raise ValueError(
+                "control.write: check every unit, pump range and g/t band against the plant, "
+                "then set control.limits_confirmed = true"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_units(self) -> Self:
+        feed = dict.fromkeys(self.signals, 1.0)
+        solids_known = units.solids_tph(feed, self.signals, 1.0) is not None
+        for name, reagent in self.reagents.items():
+            if (reagent.min_gpt, reagent.max_gpt, reagent.recipe_gpt) == (None, None, None):
+                continue
+            if units.grams_per_hour(reagent) is None:
+                known = ", ".join([*units.VOLUME_ML_H, *units.MASS_G_H])
+                raise ValueError(f"reagents.{name}.unit: for g/t, use one of {known}")
+            if not solids_known:
+                raise ValueError(
+                    f"reagents.{name}: g/t needs signals.{FEED_FLOW} in "
+                    f"{', '.join(units.FLOW_M3_H)} and signals.{FEED_CONCENTRATION} in "
+                    f"{', '.join(units.CONCENTRATION_G_L)} or %. Add them, or remove the g/t keys"
+                )
+        return self
+
+
+def _defaults(name: str, unit: object) -> dict[str, Any]:
+    known = KNOWN_SIGNALS.get(name, {})
+    if known and isinstance(unit, str) and units.plain(unit) != units.plain(known["unit"]):
+        return {key: known[key] for key in known.keys() - {"min", "max", "max_step"}}
+    return known

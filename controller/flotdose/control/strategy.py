@@ -1,0 +1,54 @@
+"""What a strategy is given, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from pydantic import JsonValue
+
+from flotdose.control.alarms import Condition
+from flotdose.control.intake import View
+from flotdose.control.learning import Models
+from flotdose.control.limits import Limit
+from flotdose.control.settings import Settings
+
+
+class Situation(NamedTuple):
+    view: View
+    settings: Settings
+    models: Models
+    target: float | None
+    """The clean ash to hold. It may come from a tag, so it may differ from the configured one."""
+    driving: bool
+    """Whether the last step's advice went to the pumps. If not, nothing may integrate."""
+    manual: bool
+    """Whether people are known to set the doses. While the PLC is silent, neither flag is set."""
+    limits: Mapping[str, Limit]
+    """The limits that bound the last step's doses."""
+
+
+class Advice(NamedTuple):
+    doses: Mapping[str, float] | None
+    """Before limits. None if there is nothing to advise from."""
+    basis: str
+    """What the doses rest on, such as the rung. When it changes they are blended, not bumped."""
+    reason: str = ""
+    """Why on that basis, or why there are no doses. It is logged when it changes."""
+    predicted_ash: float | None = None
+    figures: Mapping[str, float] | None = None
+    """For the `dose` log line: T², SPE, the correction and so on."""
+    conditions: Sequence[Condition] = ()
+    drifted: bool = False
+    """Asks for an early re-optimisation."""
+    notes: Sequence[tuple[str, Mapping[str, JsonValue]]] = ()
+    """Events to log once, each a name and its fields."""
+
+
+class Strategy(Protocol):
+    def advise(self, situation: Situation) -> Advice:
+        """Called at every step in every mode, also when the view is not usable."""
+
+    def save(self) -> JsonValue:
+        """What must survive a restart."""
+
+    def restore(self, saved: JsonValue, absent_s: float) -> None:
+        """Resume from `save`, before the first step. Raises ValueError if it does not fit."""

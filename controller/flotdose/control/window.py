@@ -1,0 +1,122 @@
+"""Aligns readings into rows, and keeps the latest of them for learning."""
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flotdose.control.readings import Result
+
+GAP_S = 600.0
+"""Steps further apart than this, and than a cycle, have a gap between them."""
+
+
+class Row(NamedTuple):
+    """Means over one row interval, which starts at `time`."""
+
+    time: float
+    values: Mapping[str, float]
+    """Signals and doses in use. One that was never good is absent. Assays are as last reported."""
+    manual: bool
+    """A person set the doses throughout."""
+    settled: bool
+    """The feed ran steadily throughout."""
+
+
+class Rows(NamedTuple):
+    """Rows as arrays, oldest first. NaN is no value. Gaps show in `time`."""
+
+    columns: tuple[str, ...]
+    time: NDArray[np.float64]
+    values: NDArray[np.float64]
+    manual: NDArray[np.bool_]
+    settled: NDArray[np.bool_]
+
+    def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
+        return self.values[:, [self.columns.index(name) for name in names]]
+
+
+class Record(NamedTuple):
+    """A copy of the window, for a search to work on while the cycle goes on."""
+
+    rows: Rows
+    manual_rows: Rows
+    """Settled rows that people dosed, however long ago."""
+    results: tuple[Result, ...]
+    """In the order reported. A later one with the same signal and `sampled` is a correction."""
+
+
+class RowBuilder:
+    def __init__(self, row_s: float) -> None:
+        self._row_s = row_s
+        self._index: int | None = None
+        self._steps: list[Row] = []
+
+    def add(self, step: Row) -> list[Row]:
+        """Take one step's good values, and return the rows that it closes."""
+        index = math.floor(step.time / self._row_s)
+        closed = []
+        if self._index is not None and index > self._index:
+            # Steps slower than the rows stand for the rows between them, short of a gap.
+            spans_gap = step.time - self._steps[-1].time > GAP_S
+            closed = self._close(range(self._index, self._index + 1 if spans_gap else index))
+        self._index = index
+        self._steps.append(step)
+        return closed
+
+    def _close(self, indices: range) -> list[Row]:
+        steps, self._steps = self._steps, []
+        _, means, manual, settled = steps[0]
+        if len(steps) > 1:
+            series: dict[str, list[float]] = {}
+            for step in steps:
+                for name, value in step.values.items():
+                    series.setdefault(name, []).append(value)
+            means = {name: math.fsum(values) / len(values) for name, values in series.items()}
+            manual = all(step.manual for step in steps)
+            settled = all(step.settled for step in steps)
+        return [Row(index * self._row_s, means, manual, settled) for index in indices]
+
+
+class _Ring:
+    def __init__(self, columns: tuple[str, ...], capacity: int) -> None:
+        self._columns = columns
+        self._table = np.empty((capacity, 3 + len(columns)))
+        self.count = 0
+
+    def add(self, row: Row) -> None:
+        values = [row.values.get(name, math.nan) for name in self._columns]
+        self._table[self.count % len(self._table)] = [row.time, row.manual, row.settled, *values]
+        self.count += 1
+
+    def copy(self) -> Rows:
+        table = np.roll(self._table[: self.count], -self.count, axis=0)
+        return Rows(self._columns, table[:, 0], table[:, 3:], table[:, 1] > 0, table[:, 2] > 0)
+
+
+class Window:
+    """Bounded, whatever the rate of readings and however long the service runs."""
+
+    def __init__(self, columns: tuple[str, ...], capacity: int) -> None:
+        self._rows = _Ring(columns, capacity)
+        self._manual_rows = _Ring(columns, capacity)
+        self._newest = -math.inf
+        self.results: deque[Result] = deque(maxlen=capacity)
+
+    @property
+    def rows_seen(self) -> int:
+        return self._rows.count
+
+    def add(self, row: Row) -> None:
+        if row.time <= self._newest:  # a restart within a row, or on a clock that was set back
+            return
+        self._newest = row.time
+        self._rows.add(row)
+        if row.manual and row.settled:
+            self._manual_rows.add(row)
+
+    def record(self) -> Record:
+        return Record(self._rows.copy(), self._manual_rows.copy(), tuple(self.results))

@@ -1,0 +1,27 @@
+import asyncio
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Other people's plant data, which is kept beside the project and never in it."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("no real plant data in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+async def no_leaked_tasks():
+    """Fails a test that leaves an asyncio task running."""
+    before = asyncio.all_tasks()
+    yield
+    assert not asyncio.all_tasks() - before - {asyncio.current_task()}
