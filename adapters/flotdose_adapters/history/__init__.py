@@ -1,0 +1,1 @@
+"""History files, read once for `inspect`, `evaluate`, `init`, `replay` and the warm start."""

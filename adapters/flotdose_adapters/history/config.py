@@ -1,0 +1,60 @@
+"""The `[history]` section. The service imports this, so it must not load the reader."""
+
+import codecs
+from pathlib import Path
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator
+
+from flotdose.control.section import Section
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
+
+
+class ReadOptions(Section):
+    """What a file may not say about itself."""
+
+    date_order: DateOrder | None = None
+    """The order of day, month and year, where no date in a file shows it."""
+    time_zone: str = "UTC"
+    """The zone of stamps that carry no offset, such as Asia/Shanghai. UTC unless given."""
+    decimal: DecimalMark | None = None
+    """The decimal mark, where no number in a file shows it."""
+    encoding: str | None = None
+    """The encoding of text files, if not UTF-8, UTF-16, GBK or Windows-1252."""
+    sheet: str | None = None
+    """The one sheet to read from a workbook, in place of all."""
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a zone: give one like Europe/Warsaw") from None
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding: give one like cp1251") from None
+
+
+class HistoryConfig(ReadOptions):
+    """How to read history files, for the warm start and for `replay`."""
+
+    files: tuple[Path, ...] = ()
+    """What the service learns from before it has rows of its own. Relative to this file."""
+    auto: str | None = None
+    """The column that is 1 while a controller doses. Without it, people set every dose."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """The column of each signal and reagent. One that is not listed is found by its name."""
+    sampled: dict[str, str] = Field(default_factory=dict)
+    """For an assay, the column that holds its sampling time."""
+    stamps: dict[str, Literal["reported", "sampled"]] = Field(default_factory=dict)
+    """For an assay without such a column, what its stamps mean. `reported` unless listed."""

@@ -1,0 +1,93 @@
+"""Series that tick at different rates, aligned into rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from flotdose_adapters.history.series import Floats, History, Series
+
+SHORTEST_ROW_S = 60.0
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A row is the mean over the interval that ends at its time. A gap has no rows."""
+
+    times: Floats
+    values: Floats  # a column for each name, NaN where it has no value
+    interval_s: float
+
+    def complete(self) -> Self:
+        full = np.isfinite(self.values).all(axis=1)
+        return type(self)(self.times[full], self.values[full], self.interval_s)
+
+
+def align(history: History, columns: Sequence[str], interval_s: float | None = None) -> Rows:
+    """A series is held between its readings, but not over a gap, a bad reading or a silence."""
+    chosen = [history.series[column] for column in columns]
+    interval_s = interval_s or row_interval_s(chosen)
+    times = row_times(chosen, interval_s)
+    filled = [held(series, times, interval_s) for series in chosen]
+    return Rows(times, np.column_stack(filled), interval_s)
+
+
+def step_s(times: Floats, quantile: float = 0.5) -> float:
+    steps = np.diff(times)
+    return float(np.quantile(steps[steps > 0], quantile, method="lower")) if steps.any() else 0.0
+
+
+def row_interval_s(chosen: Sequence[Series]) -> float:
+    """A minute, or the step of the fastest series if that is longer."""
+    step = min(filter(None, (step_s(series.times) for series in chosen)), default=0)
+    minutes = round(step / 60) * 60
+    return max(SHORTEST_ROW_S, minutes if abs(step - minutes) < 0.05 * step else round(step))
+
+
+def silence_s(times: Floats, interval_s: float) -> float:
+    """The longest wait for a reading that is still ordinary for these times."""
+    return 3 * max(step_s(times, 0.9), interval_s)
+
+
+def row_times(chosen: Sequence[Series], interval_s: float) -> Floats:
+    """The ends of the intervals that hold a reading, and of those in short waits between."""
+    fastest = max(chosen, key=lambda series: len(series.times)).times
+    origin = 0.0
+    if step_s(fastest) > 0.9 * interval_s:  # keep the file's own stamps, or just past their jitter
+        late = (fastest - fastest[0] + interval_s / 2) % interval_s - interval_s / 2
+        origin = np.ceil(fastest[0] + np.quantile(late, 0.99))
+    stamps = [each for series in chosen for each in (series.times, series.bad_times)]
+    ticks = np.unique(np.ceil((np.concatenate(stamps) - origin) / interval_s).astype(np.int64))
+    waits = np.diff(ticks, append=ticks[-1] + 1)
+    waits[waits * interval_s > silence_s(ticks * interval_s, interval_s)] = 1
+    within = np.arange(waits.sum()) - np.repeat(np.cumsum(waits) - waits, waits)
+    times: Floats = origin + (np.repeat(ticks, waits) + within) * interval_s
+    return times
+
+
+def means(series: Series, times: Floats) -> Floats:
+    """The mean of the readings in each row, NaN where it has none."""
+    row = np.searchsorted(times, series.times)
+    sums, counts = (np.bincount(row, w, len(times))[: len(times)] for w in (series.values, None))
+    return np.divide(sums, counts, out=np.full(len(times), np.nan), where=counts > 0)
+
+
+def held(series: Series, times: Floats, interval_s: float) -> Floats:
+    """Each row's mean, or else the last reading while that still stands."""
+    last = np.searchsorted(series.times, times, side="right") - 1
+    read_at = series.times[last]
+    resumed = times[np.diff(times, prepend=-np.inf) > 1.5 * interval_s] - interval_s
+    breaks = np.sort(np.concatenate([resumed, faults(series)]))
+    broken_at = breaks[np.searchsorted(breaks, times, side="right") - 1]
+    stands = (last >= 0) & (read_at >= broken_at)
+    stands &= times - read_at <= silence_s(series.times, interval_s)
+    fresh = means(series, times)
+    return np.where(np.isnan(fresh) & stands, series.values[last], fresh)
+
+
+def faults(series: Series) -> Floats:
+    """The times of bad readings, unless they only fill the rows between a slow assay's results."""
+    fillers = step_s(series.times) > 1.5 * step_s(series.bad_times) > 0
+    many = len(series.bad_times) >= len(series.times)
+    return series.bad_times[:0] if fillers and many else series.bad_times

@@ -1,0 +1,115 @@
+"""Files to grids of text: a text file is one sheet, a workbook has several."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import polars as pl
+
+from flotdose.errors import InputError
+from flotdose_adapters.history.config import ReadOptions
+from flotdose_adapters.history.size import MAX_BYTES, check_bytes, check_grid
+from flotdose_adapters.history.workbook import is_workbook, read_workbook
+
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+SEPARATORS = "\t;|,"  # a comma comes last because it is also a decimal mark
+SAMPLE_LINES = 300
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    place: str  # for messages
+    cells: pl.DataFrame  # stripped text, null where blank; row 0 is line 1
+    widths: tuple[int, ...] = ()  # how many fields each of a text file's first lines has
+
+
+def read_sheets(path: Path, options: ReadOptions) -> Iterator[Sheet]:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    check_bytes(len(data), path)
+    if is_workbook(data):
+        for name, cells in read_workbook(data, path, options.sheet):
+            yield Sheet(name, f"{path}, sheet {name!r}", _stripped(cells))
+    else:
+        yield _split(_decode(data, path, options.encoding), path)
+
+
+def _decode(data: bytes, path: Path, encoding: str | None) -> str:
+    encodings = [encoding] if encoding else ENCODINGS
+    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
+    if match is None:
+        raise InputError(
+            f"{path}: not a workbook, and not text in {', '.join(encodings)}. "
+            "Save it as CSV or xlsx, or give --encoding."
+        )
+    return str(match).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+
+
+def _split(text: str, path: Path) -> Sheet:
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty. Export it again.")
+    try:
+        separator = _separator(text)
+        if separator is None:  # columns aligned with spaces; a date keeps its time of day
+            text, separator = re.sub(r"(?<=\S) +(?=\S)(?!\d+:\d\d)", "\t", text), "\t"
+        widths = _widths(text, separator)
+        check_grid(text.count("\n"), max(widths), path)
+        try:
+            cells = _parse(text, separator, max(widths))
+        except pl.exceptions.ComputeError:
+            cells = _parse(_requoted(text, separator), separator, max(widths))
+    except csv.Error as error:
+        raise InputError(
+            f"{path}: cannot be split into cells ({error}). Look for a quote that is not closed."
+        ) from None
+    return Sheet(path.stem, str(path), _stripped(cells), widths)
+
+
+def _separator(text: str) -> str | None:
+    """The separator that splits most lines, or else the one that splits the last line."""
+    split_lines = {
+        separator: Counter(width > 1 for width in _widths(text, separator) if width)
+        for separator in SEPARATORS
+    }
+    most = max(counts[True] for counts in split_lines.values())
+    for separator, counts in split_lines.items():
+        if counts[True] > 0.6 * most and counts[True] >= counts[False] / 10:
+            return separator
+    return None
+
+
+def _widths(text: str, separator: str) -> tuple[int, ...]:
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+    return tuple(map(len, islice(csv.reader(lines, delimiter=separator), SAMPLE_LINES)))
+
+
+def _parse(text: str, separator: str, width: int) -> pl.DataFrame:
+    return pl.read_csv(
+        text.encode(),
+        has_header=False,
+        separator=separator,
+        schema={str(index): pl.String for index in range(width + 1)},  # one more shows long rows
+        missing_columns="insert",
+        extra_columns="ignore",
+        truncate_ragged_lines=True,
+    )
+
+
+def _requoted(text: str, separator: str) -> str:
+    """Polars is fast but strict: it refuses a typed note such as `5" pipe`."""
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    requoted = io.StringIO()
+    csv.writer(requoted, delimiter=separator, lineterminator="\n").writerows(rows)
+    return requoted.getvalue()
+
+
+def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
+    text = pl.all().str.strip_chars(" \t\n\"'\xa0\u3000\u200b\ufeff")
+    return cells.select(pl.when(text != "").then(text))

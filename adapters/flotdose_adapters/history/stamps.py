@@ -1,0 +1,92 @@
+"""Cells to dates and times of day."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from flotdose_adapters.history.config import DateOrder
+from flotdose_adapters.history.dates import DAY_S, is_date, midnight_s
+from flotdose_adapters.history.series import Floats
+
+# Both Python and polars read these patterns.
+CLOCK = r"T?(?:[上下]午\s*)?\d{1,2}[:：时]\d\d.*"
+_CLOCK_PARTS = (
+    r"(?i)^T?(?P<cn>[上下])?午?\s*(?P<h>\d{1,2})[:：时](?P<m>\d\d)分?"
+    r"(?:[:：]?(?P<s>\d\d)秒?(?:[.,:](?P<fraction>\d+))?)?\s*(?:(?P<half>[ap])\.?m\.?)?"
+    r"\s*(?P<utc>Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<oh>\d{1,2}):?(?P<om>\d\d)?)?$"
+)
+EXCEL_DAY_ZERO = r"^1899-12-3[01] "  # where a workbook puts a time that has no date
+EXCEL_1970 = 25_569
+
+
+def is_stamp(cell: str) -> bool:
+    return is_date(re.sub(CLOCK, "", cell))
+
+
+def is_clock(cell: str) -> bool:
+    return bool(re.match(_CLOCK_PARTS, re.sub(EXCEL_DAY_ZERO, "", cell)))
+
+
+def stamps_from_numbers(values: Floats) -> pl.Series | None:
+    """Spreadsheet serials, times since 1970 or 20270104080000, written out as stamps."""
+    numbers, typical = pl.Series(values).fill_nan(None), np.nanmedian(values)
+    if 1.98e7 < typical < 2.1e7 or 1.98e13 < typical < 2.1e13:
+        digits = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+        return digits.str.replace(r"^(\d{8})(\d\d)(\d\d)(\d\d)$", "$1 $2:$3:$4")
+    if 30_000 < typical < 80_000:
+        seconds, zone = ((numbers - EXCEL_1970) * DAY_S).round(), ""
+    elif per_s := next((10**n for n in (0, 3, 6, 9) if 5e8 < typical / 10**n < 5e9), None):
+        seconds, zone = numbers / per_s, "Z"
+    else:
+        return None
+    milliseconds = (seconds.clip(0, 1e10) * 1000).round().cast(pl.Int64)
+    return milliseconds.cast(pl.Datetime("ms")).dt.to_string(f"%F %T%.f{zone}")
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """A time column cut into dates and times of day. Both repeat, so each is parsed once."""
+
+    dates: pl.Series
+    clocks: pl.Series
+
+    @classmethod
+    def split(cls, cells: pl.Series) -> Self:
+        return cls(cells.str.replace(CLOCK, ""), cells.str.extract(CLOCK, 0))
+
+    def distinct_dates(self) -> list[str]:
+        return self.dates.drop_nulls().unique(maintain_order=True).to_list()
+
+    def wall_and_offset_s(self, order: DateOrder) -> tuple[Floats, Floats]:
+        """The time on the wall and its offset from UTC, each NaN where the stamp has none."""
+        days = {date: midnight_s(date, order) for date in self.distinct_dates()}
+        day_s = self.dates.replace_strict(days, default=None, return_dtype=pl.Float64).to_numpy()
+        clocks = self.clocks.fill_null("0:00").to_frame("clock")
+        read = clocks.join(_read_clocks(clocks.unique()), "clock", "left", maintain_order="left")
+        return day_s + read["time_s"].to_numpy(), read["offset_s"].to_numpy().astype(float)
+
+
+def _read_clocks(clocks: pl.DataFrame) -> pl.DataFrame:
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+
+    half = pl.coalesce(pl.col("half").str.to_lowercase(), "cn")
+    hour = pl.when(half.is_null()).then(part("h")).otherwise(part("h") % 12)
+    hour += 12 * half.is_in(["p", "下"]).fill_null(False)
+    fraction = ("0." + pl.col("fraction")).cast(pl.Float64, strict=False).fill_null(0)
+    time_s = hour * 3600 + part("m") * 60 + part("s") + fraction
+    exists = pl.col("h").is_not_null() & (time_s <= DAY_S) & (part("m") < 60) & (part("s") <= 60)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    has_offset = pl.coalesce("utc", "sign").is_not_null()
+    return (
+        clocks.with_columns(parts=pl.col("clock").str.extract_groups(_CLOCK_PARTS))
+        .unnest("parts")
+        .select(
+            "clock",
+            time_s=pl.when(exists).then(time_s),
+            offset_s=pl.when(has_offset).then(sign * (part("oh") * 3600 + part("om") * 60)),
+        )
+    )

@@ -1,0 +1,66 @@
+"""One signal's cells to its good values, counting what is left out and why."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from flotdose.errors import InputError
+from flotdose_adapters.history.config import DecimalMark
+from flotdose_adapters.history.header import sample
+from flotdose_adapters.history.layout import Track
+from flotdose_adapters.history.numbers import decimal_mark, read_numbers, sentinels
+from flotdose_adapters.history.series import Series
+
+ROW_S = 60.0  # between the rows of a table without times
+MOST_REASONS = 4
+
+
+def read_series(track: Track, mark: DecimalMark) -> Series:
+    """In file order."""
+    cells = track.cells
+    times = np.arange(len(cells)) * ROW_S if track.times is None else track.times
+    values, units = read_numbers(cells, mark) if track.sampled is None else (track.sampled, None)
+    filled = cells.is_not_null().to_numpy()
+    good = filled.copy()
+    left_out: Counter[str] = Counter()
+
+    def leave_out(bad: NDArray[np.bool_], reason: str, shown: pl.Series | None = None) -> None:
+        bad = bad & good
+        good[bad] = False
+        if shown is not None:
+            counts = Counter(shown.filter(bad)).most_common(MOST_REASONS)
+            left_out.update({f"{reason}: {text[:50]}": count for text, count in counts})
+            rest, reason = int(bad.sum()) - sum(count for _, count in counts), f"{reason}: others"
+        else:
+            rest = int(bad.sum())
+        left_out.update(+Counter({reason: rest}))
+
+    leave_out(np.isnan(times), "no valid time")
+    if track.bad_quality is not None:
+        leave_out(track.bad_quality.is_not_null().to_numpy(), "bad quality", track.bad_quality)
+    leave_out(~np.isfinite(values), "not a number", cells)
+    leave_out(sentinels(values), "sentinel", cells)
+    unit = track.unit
+    if units is not None and units.null_count() < len(units):
+        unit = unit or units.drop_nulls().mode().min()
+        leave_out((units != unit).fill_null(False).to_numpy(), f"not in {unit}", cells)
+    bad_times = times[filled & ~good & np.isfinite(times)]
+    return Series(times[good], values[good], unit, bad_times, left_out, track.stamped_by)
+
+
+def decimal_marks(tracks: list[Track], given: DecimalMark | None, place: str) -> list[DecimalMark]:
+    """Each track's own mark if its cells show it, else that of the others."""
+    samples = [sample(t.cells.filter(t.cells.str.contains("[.,]")), 300) for t in tracks]
+    marks = [decimal_mark(cells) for cells in samples]
+    shown = Counter(mark for mark in marks if mark).most_common(1)
+    usual = given or (shown[0][0] if shown else None)
+    if usual is None:
+        for track, cells in zip(tracks, samples, strict=True):
+            if cell := next((c for c in cells if "," in c and c[-1].isdigit()), None):
+                raise InputError(
+                    f"{place}, {track.name!r}: the comma in {cell!r} is ambiguous: decimals or "
+                    "thousands? Give --decimal comma or point (history.decimal in a config)."
+                )
+    return [mark or usual or "point" for mark in marks]
