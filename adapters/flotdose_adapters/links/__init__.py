@@ -1,0 +1,1 @@
+"""What every protocol adapter shares. A new protocol extends `LinkConfig` and `BaseLink`."""

@@ -1,0 +1,94 @@
+"""The part of a config section that is the same for every protocol."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from flotdose.control.section import Section
+from flotdose.control.tags import Tag
+from flotdose_adapters.config.paths import ConfigPath
+
+if TYPE_CHECKING:
+    from flotdose_adapters.links.base import BaseLink
+
+
+def _credential_first(path: Path) -> Path:
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    return credential if folder and (credential := Path(folder, path.name)).exists() else path
+
+
+SecretPath = Annotated[ConfigPath, AfterValidator(_credential_first)]
+"""A systemd credential with the file's name stands in for it, so one config serves everywhere."""
+
+
+class Wire(Section):
+    """Where one tag lives. A bare string stands for a table with only the key named `bare`."""
+
+    bare: ClassVar[str]
+
+    scale: float = 1
+    """Our value is the plant's times `scale`, plus `offset`. Writes undo both."""
+    offset: float = 0
+    """See `scale`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_bare_string(cls, given: Any) -> Any:
+        return {cls.bare: given} if isinstance(given, str) else given
+
+    @field_validator("scale")
+    @classmethod
+    def _check_scale(cls, scale: float) -> float:
+        if scale == 0:
+            raise ValueError("must not be 0; leave it out for no scaling")
+        return scale
+
+
+class LinkConfig(Section):
+    """One server or broker, and the tags that live on it."""
+
+    default_ports: ClassVar[Mapping[str, int]]
+    """By the URL's scheme."""
+
+    url: str
+    plain_text: bool = False
+    """Go without encryption and without proof of who answers. Anyone on the network can dose."""
+    username: str | None = None
+    """The user to log in as."""
+    password_file: SecretPath | None = None
+    """A file that holds the password. A systemd credential of the same name is used first."""
+    timeout_s: float = Field(default=3, ge=0.1, le=30)
+    """How long the peer may take to answer before the connection is given up and made anew."""
+    tags: Mapping[str, Wire] = {}
+
+    @abstractmethod
+    def link(self, tags: Sequence[Tag]) -> "BaseLink":
+        """The adapter for these of its tags. It is imported only now, as libraries are heavy."""
+
+    def as_visitor(self) -> Self:
+        """The settings for a second connection, which must not disturb the service's."""
+        return self
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        if "@" in url:
+            raise ValueError("holds a login. Move it to username and password_file")
+        parts = urlsplit(url.strip())
+        if parts.scheme not in cls.default_ports or not parts.hostname:
+            scheme, port = next(iter(cls.default_ports.items()))
+            raise ValueError(f"write it like {scheme}://host:{port}")
+        if parts.port is None:
+            parts = parts._replace(netloc=f"{parts.netloc}:{cls.default_ports[parts.scheme]}")
+        return parts.geturl()
+
+    @model_validator(mode="after")
+    def _check_login(self) -> Self:
+        if self.password_file and self.username is None:
+            raise ValueError("password_file needs a username")
+        return self

@@ -1,0 +1,1 @@
+"""The link to an OPC UA server, on asyncua."""
