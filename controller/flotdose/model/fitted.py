@@ -5,17 +5,15 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict
 
 from flotdose.model import kernel
 from flotdose.model.arrays import Array
 from flotdose.model.monitor import Monitor
+from flotdose.model.plain import PlainData
 
 
-class Recipe(BaseModel):
+class Recipe(PlainData):
     """Everything that the swarm chooses."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     components: int
     weights: list[float]  # on each standardised input, then on each output
@@ -29,10 +27,8 @@ class Recipe(BaseModel):
         return kernel.extract(covariance[..., None], weights, inputs, self.components)
 
 
-class PlsModel(BaseModel):
-    """A linear model in the units of its data, with the moments that let it go on learning."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class PlsModel(PlainData):
+    """A linear model in the units of its data."""
 
     recipe: Recipe
     coefficients: list[list[float]]  # a row an input, a column an output
@@ -64,17 +60,6 @@ class PlsModel(BaseModel):
         """For one row of inputs, or a table of them."""
         result: Array = np.subtract(x, self.x_mean) @ self.coefficients + self.y_mean
         return result
-
-    def updated(self, x: Array, y: Array) -> Self:
-        """The same recipe after further rows, at a cost that does not depend on the earlier."""
-        mean, scale = np.array([self.x_mean + self.y_mean, self.x_scale + self.y_scale])
-        new = (np.hstack([x, y]) - mean) / scale
-        remembered = self.rows * 0.5 ** (len(new) / (self.recipe.half_life_rows or np.inf))
-        rows = remembered + len(new)
-        shift = new.sum(axis=0) / rows
-        products = remembered * np.array(self.covariance) + new.T @ new
-        covariance = products / rows - np.outer(shift, shift)
-        return self.fit(self.recipe, mean + shift * scale, scale, covariance, rows)
 
     @cached_property
     def monitor(self) -> Monitor:

@@ -53,12 +53,19 @@ class Monitor:
         t2_form = to_scores @ to_scores.T / self.t2_limit
         spe_form = to_residuals @ to_residuals.T / self.spe_limit
         self._forms = np.stack([t2_form, spe_form]) / np.outer(scale, scale)
+        self._form = self._forms.sum(axis=0)
         self._mean = mean
+        self._completions: dict[tuple[int, ...], Array] = {}
 
-    def check(self, row: ArrayLike) -> Novelty:
+    def check(self, row: ArrayLike, unknown: tuple[int, ...] = ()) -> Novelty:
+        """The `unknown` inputs are given the values that fit the others best."""
         centred = np.subtract(row, self._mean)
+        if unknown:
+            centred = self._completion(unknown).dot(centred)
         t2, spe = self._forms.dot(centred).dot(centred).tolist()
-        return Novelty(t2, spe, int(self.contributions(row).argmax()) if max(t2, spe) > 1 else None)
+        if max(t2, spe) <= 1:
+            return Novelty(t2, spe, None)
+        return Novelty(t2, spe, int(self.contributions(centred + self._mean).argmax()))
 
     def contributions(self, row: ArrayLike) -> Array:
         """How far T² and SPE, over their limits, would fall if each input alone were put right.
@@ -66,9 +73,15 @@ class Monitor:
         Unlike shares of the sum, these do not let an input that correlates with the faulty one
         take the blame (Alcala and Qin, 2009).
         """
-        form = self._forms[0] + self._forms[1]
-        fall: Array = np.square(form.dot(np.subtract(row, self._mean))) / form.diagonal()
+        fall: Array = self._form.dot(np.subtract(row, self._mean)) ** 2 / self._form.diagonal()
         return fall
+
+    def _completion(self, unknown: tuple[int, ...]) -> Array:
+        if unknown not in self._completions:
+            at, completion = list(unknown), np.eye(len(self._mean))
+            completion[at] -= np.linalg.solve(self._form[np.ix_(at, at)], self._form[at])
+            self._completions[unknown] = completion
+        return self._completions[unknown]
 
 
 def f_quantile(numerator_freedom: float, denominator_freedom: float) -> float:

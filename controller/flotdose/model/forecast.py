@@ -1,0 +1,108 @@
+"""A regression, corrected by the latest known outputs for as long as those are fresh.
+
+For the row after the last known one there are three forecasts: the regression, the last outputs
+repeated, and the tracker's. They are weighed by their recent errors. After that row the regression
+leads alone: only its last miss is carried on, and fades.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from flotdose.model.arrays import Array
+from flotdose.model.fitted import PlsModel
+from flotdose.model.plain import PlainData, StoredArray
+from flotdose.model.search import Found
+from flotdose.model.tracker import Tracker
+
+_PRIMING_ROWS = 2000  # the tracker has all but forgotten anything older
+_SCORED_ROWS = 300  # how far back a forecast's errors count
+_SHARPNESS = 20  # a forecast with 3.5% more squared error than the best gets half its weight
+_DRIFT_RATIO = 4  # of squared errors
+_FADE_S = 4 * 3600  # the half-life of the last miss, unless _FADE_ROWS take longer
+_FADE_ROWS = 4
+
+
+class Forecast(PlainData):
+    """`x` is the regression's inputs: this row's, and then any of earlier rows."""
+
+    regression: PlsModel
+    tracker: Tracker
+    row_s: float
+    time: float  # of the last known row
+    miss: StoredArray  # that row's outputs, less the regression's
+    squared_errors: StoredArray  # recent means: a row for each of the three forecasts
+    weights: StoredArray
+    scored: int
+    drift_limit: StoredArray
+
+    @classmethod
+    def start(
+        cls, found: Found, times: Array, x: Array, y: Array, row_s: float, lags: int = 0
+    ) -> Self:
+        """From the rows that `found` was fitted on, of which `x` holds `lags` earlier ones."""
+        first = max(0, len(times) - _PRIMING_ROWS)
+        own_inputs = (x.shape[1] - lags * y.shape[1]) // (lags + 1)
+        blank = cls(
+            regression=found.model,
+            tracker=Tracker.start(x[first, :own_inputs], y[first], max(lags, 1)),
+            row_s=row_s,
+            time=times[first],
+            miss=np.zeros(y.shape[1]),
+            squared_errors=np.zeros((3, y.shape[1])),
+            weights=np.full((3, y.shape[1]), 1 / 3),
+            scored=0,
+            drift_limit=np.zeros(y.shape[1]),
+        )
+        return blank.adopt(found, times, x, y)
+
+    def adopt(self, found: Found, times: Array, x: Array, y: Array) -> Self:
+        """Take a new regression, and those of its rows that are news."""
+        forecast = self.model_copy(update={"regression": found.model})
+        for i in np.flatnonzero(times > self.time)[-_PRIMING_ROWS:]:
+            forecast = forecast.learn(times[i], x[i], y[i])
+        tested = np.square(found.fitness[-1] * np.array(found.model.y_scale))
+        return forecast.model_copy(
+            update={
+                "miss": y[-1] - found.model.predict(x[-1]),
+                "drift_limit": _DRIFT_RATIO * np.maximum(tested, forecast.squared_errors[0]),
+            }
+        )
+
+    @property
+    def drifted(self) -> bool:
+        """Whether the regression's error has doubled since it was adopted."""
+        return any(map(float.__gt__, self.squared_errors[0].tolist(), self.drift_limit.tolist()))
+
+    def predict(self, time: float, x: Array) -> Array:
+        """For a time within a row, or at its start."""
+        late_s = time - self.time - 2 * self.row_s
+        if late_s < 0:
+            return np.asarray((self.weights * self._forecasts(x)).sum(axis=0))
+        fade = 0.5 ** (late_s / max(_FADE_S, _FADE_ROWS * self.row_s))
+        return np.asarray(self.regression.predict(x) + fade * (1 - self.weights[0]) * self.miss)
+
+    def learn(self, time: float, x: Array, y: Array) -> Self:
+        """Take a row with known outputs, at a cost that does not depend on how many came before."""
+        if time <= self.time:
+            return self
+        misses = y - self._forecasts(x)
+        scored = min(self.scored + 1, _SCORED_ROWS)
+        errors = self.squared_errors + (misses * misses + 1e-100 - self.squared_errors) / scored
+        weights = (errors.min(axis=0) / errors) ** min(scored / 2, _SHARPNESS)
+        follows = time - self.time < 1.5 * self.row_s
+        take = self.tracker.learn if follows else self.tracker.skip_to
+        update = {
+            "tracker": take(x[: len(self.tracker.x)], y),
+            "time": float(time),
+            "miss": misses[0],
+            "squared_errors": errors,
+            "weights": weights / weights.sum(axis=0),
+            "scored": scored,
+        }
+        return self.model_copy(update=update)
+
+    def _forecasts(self, x: Array) -> Array:
+        tracker = self.tracker
+        tracked = tracker.predict(x[: len(tracker.x)])
+        return np.array([self.regression.predict(x), tracker.y, tracked])
