@@ -1,5 +1,6 @@
 """The control step driven by data instead of a clock, with a PLC that simply does as told."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 
@@ -34,8 +35,19 @@ class Lockstep:
             settings.stepped_by_row(write=auto), [tags.ENABLE], InlineRunner(), strategy
         )
 
-    def warm(self, frames: Iterable[Frame]) -> None:
-        self.controller.warm(*digest(frames, self.controller.settings))
+    def warm(self, frames: Iterable[Frame], ending_by: float = math.inf) -> None:
+        """Learn from a history. One that runs past `ending_by` is moved back, by whole rows."""
+        settings = self.controller.settings
+        rows, results = digest(frames, settings)
+        row_s = settings.control.row_s
+        if rows and rows[-1].time + 2 * row_s > ending_by:
+            shift = row_s * math.ceil((rows[-1].time - ending_by) / row_s + 2)
+            rows = [row._replace(time=row.time - shift) for row in rows]
+            results = [
+                result._replace(sampled=result.sampled - shift, reported=result.reported - shift)
+                for result in results
+            ]
+        self.controller.warm(rows, results)
 
     def step(self, frame: Frame) -> Decision:
         now = frame.time

@@ -16,6 +16,7 @@ COMMANDS = {
         "mock": "Serve the mock plant alone, and print a config for it.",
     },
     "Study your history": {
+        "example": "Write a simulated history file to try these commands on.",
         "inspect": "Show what was read from history files.",
         "evaluate": "Find out whether the model predicts your plant's doses.",
         "init": "Propose a config, from history files if you have them.",

@@ -32,6 +32,7 @@ class Decision(NamedTuple):
     """The strategy's own account of them."""
     target: float | None
     model_version: int
+    model_time: float | None
     alarms: list[Condition]
     """Worst first."""
     alarm_changes: list[AlarmChange]

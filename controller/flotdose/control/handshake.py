@@ -27,6 +27,7 @@ class Handshake:
         own = {tags.ENABLE, tags.PLC_HEARTBEAT, tags.ASH_TARGET}
         own |= {name + suffix for name in settings.reagents for suffix in (tags.FLOW, tags.REMOTE)}
         self._gauges = {name: Gauge(Signal()) for name in wired if name in own}
+        self._flags = [n for n in self._gauges if n == tags.ENABLE or n.endswith(tags.REMOTE)]
         self._beat: float | None = None
         self._still_s = float("inf")
         self._astray_s = dict.fromkeys(settings.reagents, 0.0)
@@ -38,8 +39,7 @@ class Handshake:
         self.target = settings.target.clean_ash if settings.target else None
         """The ash target in force: the configured one, or the last valid one from its tag."""
         for name, gauge in self._gauges.items():
-            is_flag = name == tags.ENABLE or name.endswith(tags.REMOTE)
-            low, high = (0, 1) if is_flag else (None, None)
+            low = high = None
             if name == tags.ASH_TARGET and (target := settings.target):
                 low, high = target.clean_ash - target.max_shift, target.clean_ash + target.max_shift
             gauge.signal = Signal(min=low, max=high, stale_s=self._timeout_s, sentinels=())
@@ -94,9 +94,10 @@ class Handshake:
             self._beat = beat
             if self._still_s > self._timeout_s:
                 return f"{tags.PLC_HEARTBEAT} does not change"
-        for name, gauge in self._gauges.items():
-            if (name == tags.ENABLE or name.endswith(tags.REMOTE)) and not gauge.usable:
-                return f"{name} is {gauge.describe()}"
+        for name in self._flags:
+            if self._value(name) not in (0, 1):
+                gauge = self._gauges[name]
+                return f"{name} is {'neither 0 nor 1' if gauge.usable else gauge.describe()}"
         return "the doses in use are not good" if view.doses is None else ""
 
     def _pump_fault(

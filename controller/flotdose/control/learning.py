@@ -9,11 +9,13 @@ from pydantic import BaseModel, ConfigDict
 
 from flotdose.control import dose_model
 from flotdose.control.alarms import Alarm, Condition
+from flotdose.control.dose_model import DoseModel
 from flotdose.control.intake import View
 from flotdose.control.outcome import Outcome
 from flotdose.control.schedule import is_due
 from flotdose.control.settings import Settings
 from flotdose.control.target import response
+from flotdose.control.target.response import ResponseModel
 from flotdose.control.window import Record, Window
 
 
@@ -24,8 +26,10 @@ class Models(BaseModel):
 
     version: int = 0
     """Advances when a search replaces either model."""
-    dose: dose_model.DoseModel | None = None
-    response: response.ResponseModel | None = None
+    time: float | None = None
+    """When it last did."""
+    dose: DoseModel | None = None
+    response: ResponseModel | None = None
 
 
 Outcomes = Mapping[str, Outcome[BaseModel]]
@@ -72,19 +76,22 @@ class Learner:
                 self.models = self.models.model_copy(update={"dose": self.models.dose.learn(row)})
         if self._search is None:
             self._start_if_due(settings, drifted)
-        return self._collect(self._search) if self._search and self._search.done() else None
+        if self._search is None or not self._search.done():
+            return None
+        return self._collect(self._search, view.now)
 
     def _start_if_due(self, settings: Settings, drifted: bool) -> None:
         rows, models = self.window.rows_seen, self.models
         # Freezing keeps the models that there are; it does not deny a warm start its first.
         if settings.learning.frozen and (models.version or self._rows_at_search >= 0):
             return
-        if trigger := is_due(rows, rows - self._rows_at_search, settings, drifted=drifted):
+        new_rows, row_s = rows - self._rows_at_search, settings.control.row_s
+        if trigger := is_due(rows, new_rows, settings.learning, row_s, drifted=drifted):
             record = self.window.record()
             self._trigger, self._rows_at_search = trigger, rows
             self._search = self._runner.submit(lambda: reoptimise(record, settings, models))
 
-    def _collect(self, search: Future[Outcomes]) -> Reoptimised | None:
+    def _collect(self, search: Future[Outcomes], now: float) -> Reoptimised | None:
         self._search = None
         if error := search.exception():
             self.conditions = [Condition(Alarm.LEARNING_FAILED, "", repr(error))]
@@ -92,6 +99,6 @@ class Learner:
         self.conditions = []
         outcomes = search.result()
         if winners := {name: found.model for name, found in outcomes.items() if found.model}:
-            version = self.models.version + 1
-            self.models = self.models.model_copy(update={**winners, "version": version})
+            stamp = {"version": self.models.version + 1, "time": now}
+            self.models = self.models.model_copy(update={**winners, **stamp})
         return Reoptimised(self._trigger, outcomes, self.models)

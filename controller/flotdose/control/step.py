@@ -75,6 +75,7 @@ class Controller:
             advice=advice,
             target=self._handshake.target,
             model_version=self.learner.models.version,
+            model_time=self.learner.models.time,
             alarms=self._annunciator.active,
             alarm_changes=alarm_changes,
             reoptimised=reoptimised,
@@ -152,8 +153,7 @@ class Controller:
         if not settings.control.write:
             self._mode, self._mode_reason = Mode.ADVISE, "control.write is off"
         elif self._mode is Mode.ADVISE:
-            # Through shed, so that an enable left set does not start dosing without the operator.
-            self._mode, self._mode_reason = Mode.SHED, "control.write was turned on"
+            self._mode, self._mode_reason = Mode.READY, "control.write is on"
 
     def warm(self, rows: Iterable[Row], results: Iterable[Result]) -> None:
         """Fill the window, oldest first, before the first step."""

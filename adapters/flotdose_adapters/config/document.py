@@ -1,0 +1,29 @@
+"""A config file as plain tables. It imports little, so that `status` starts quickly."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from flotdose.errors import ConfigError
+
+MAX_BYTES = 1 << 20
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ConfigError(f"{path}: over 1 MB, so not a config. Is it a history file?")
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. `flotdose init` writes a config") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: not UTF-8, as TOML must be. Save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(
+            f"{path}: not TOML: {error}. Text goes in quotes, a Windows path in 'single' ones, "
+            "numbers take a decimal point, and true and false are in lower case"
+        ) from None
+    except RecursionError:
+        raise ConfigError(f"{path}: nested hundreds deep, so not a config") from None

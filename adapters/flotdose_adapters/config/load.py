@@ -1,0 +1,64 @@
+"""Checks a config file. Every complaint names the file, the key and the mend."""
+
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from flotdose.errors import ConfigError
+from flotdose_adapters.config.document import read_document
+from flotdose_adapters.config.schema import Config, suggest
+
+Table = TypeVar("Table", bound=BaseModel)
+
+
+def load_config(path: Path) -> Config:
+    return _validate(Config, read_document(path), path, [])
+
+
+def load_section(path: Path, name: str, section: type[Table]) -> Table:
+    """One table alone, for commands that come before the rest of the file is right."""
+    table = read_document(path).get(name)
+    if table is None:
+        raise ConfigError(f"{path}: {name}: missing. Add an [{name}] section")
+    return _validate(section, table, path, [name])
+
+
+def _validate(model: type[Table], table: object, path: Path, within: list[str]) -> Table:
+    try:
+        return model.model_validate(table, context={"folder": path.absolute().parent})
+    except ValidationError as invalid:
+        problems = "\n".join(_explain(error, within) for error in invalid.errors())
+        raise ConfigError("\n".join(f"{path}: {line}" for line in problems.splitlines())) from None
+
+
+def _explain(error: ErrorDetails, within: list[str]) -> str:
+    """The offending value is never quoted: it may be a secret under the wrong key."""
+    place = within + [str(part) for part in error["loc"] if part != "[key]"]
+    match error["type"]:
+        case "extra_forbidden":
+            mend = f"no such key. {suggest(place[-1], _keys(Config, place[:-1]))}"
+        case "missing":
+            mend = "missing. Add it"
+        case "value_error":
+            mend = error["msg"].removeprefix("Value error, ")
+        case "model_type" | "dict_type":
+            mend = f"should be a table: write [{'.'.join(place)}] with its keys below"
+        case "string_pattern_mismatch" if error["loc"][-1] == "[key]":
+            mend = "a name may hold only letters, digits and underscores"
+        case _:
+            mend = error["msg"].removeprefix("Input ")
+    return f"{'.'.join(place)}: {mend}" if place else mend
+
+
+def _keys(annotation: Any, place: list[str]) -> list[str]:
+    """The keys of the table at `place`, below a section of this type."""
+    if get_origin(annotation) is dict:
+        return _keys(get_args(annotation)[1], place[1:])
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return [key for member in get_args(annotation) for key in _keys(member, place)]
+    if not place:
+        return list(annotation.model_fields)
+    field = annotation.model_fields.get(place[0])
+    return _keys(field.annotation, place[1:]) if field else []

@@ -1,0 +1,62 @@
+"""The whole config: the controller's settings, and one section for each adapter."""
+
+import difflib
+from collections import Counter
+from collections.abc import Collection
+from typing import Self
+
+from pydantic import model_validator
+
+from flotdose.control.settings import Settings
+from flotdose.control.tags import Tag, tag_list
+from flotdose_adapters.history.config import HistoryConfig
+from flotdose_adapters.journal.config import JournalSection
+from flotdose_adapters.links.config import LinkConfig
+from flotdose_adapters.mqtt.config import MqttConfig
+from flotdose_adapters.opcua.config import OpcUaConfig
+
+
+class Config(Settings):
+    history: HistoryConfig = HistoryConfig()
+    journal: JournalSection = JournalSection()
+    opcua: OpcUaConfig | None = None
+    mqtt: MqttConfig | None = None
+
+    def link_sections(self) -> dict[str, LinkConfig]:
+        return {name: section for name, section in self if isinstance(section, LinkConfig)}
+
+    def tags_of(self, section: LinkConfig) -> list[Tag]:
+        return [tag for tag in tag_list(self) if tag.name in section.tags]
+
+    def unwired(self) -> list[str]:
+        """The tags that the service needs and that no link has."""
+        needs = ("always", "to write") if self.control.write else ("always",)
+        wired = {name for section in self.link_sections().values() for name in section.tags}
+        return [tag.name for tag in tag_list(self) if tag.needed in needs and tag.name not in wired]
+
+    @model_validator(mode="after")
+    def _check_tags(self) -> Self:
+        known = Counter(tag.name for tag in tag_list(self))
+        problems = [
+            f"signals, reagents: the name {name} is taken. Choose another"
+            for name, count in known.items()
+            if count > 1
+        ]
+        owners: dict[str, str] = {}
+        for link, section in self.link_sections().items():
+            for name in section.tags:
+                if name not in known:
+                    problems.append(f"{link}.tags.{name}: no such tag. {suggest(name, known)}")
+                if owners.setdefault(name, link) != link:
+                    problems.append(f"{link}.tags.{name}: also in {owners[name]}.tags. Keep one")
+        if self.control.write and not problems and (missing := self.unwired()):
+            problems.append(f"control.write: it needs tags for {', '.join(missing)}. Wire them")
+        if problems:
+            raise ValueError("\n".join(problems))
+        return self
+
+
+def suggest(mistake: str, known: Collection[str]) -> str:
+    if close := difflib.get_close_matches(mistake.lower(), known, n=1):
+        return f"Did you mean {close[0]}?"
+    return f"Remove it, or use one of: {', '.join(known)}" if known else "Remove it"

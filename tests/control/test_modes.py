@@ -1,0 +1,123 @@
+import pytest
+
+from flotdose.control.modes import Mode
+from flotdose.control.outputs import outputs
+from tests.control.rig import Rig, alarms
+
+IN_USE = {"frother": 100.0, "collector": 700.0}
+
+
+def test_advise_writes_advice_and_nothing_else_even_when_enabled():
+    decision = Rig(control__write=False).run(10, enable=1.0)
+    assert (decision.mode, decision.setpoints, decision.beats) == (Mode.ADVISE, None, False)
+    assert outputs(decision).keys() == {"frother_advice", "collector_advice", "mode", "alarm"}
+
+
+def test_ready_tracks_the_doses_in_use():
+    decision = Rig().run(5, frother=90.0)
+    assert (decision.mode, decision.beats) == (Mode.READY, True)
+    assert decision.setpoints == {"frother": 90.0, "collector": 700.0}
+
+
+def test_auto_starts_from_the_doses_in_use_and_glides_to_the_strategy():
+    rig = Rig().in_auto()
+    assert (rig.decisions[-1].mode, rig.decisions[-1].setpoints) == (Mode.AUTO, IN_USE)
+    assert rig.run(1).setpoints["frother"] == pytest.approx(100, abs=0.1)
+    assert rig.run(1800).setpoints == pytest.approx(rig.wish.doses, rel=0.001)
+
+
+def test_a_start_that_finds_enable_set_resumes_auto_once_the_plc_is_seen_to_beat():
+    rig = Rig()
+    assert rig.run(1, enable=1.0).setpoints is None
+    assert rig.run(1).mode is Mode.AUTO
+
+
+def test_enable_with_bad_inputs_stays_ready_and_lets_the_plc_time_out():
+    decision = Rig().run(5, enable=1.0, feed_flow=None)
+    assert (decision.mode, decision.beats) == (Mode.READY, False)
+
+
+@pytest.mark.parametrize("flow", [None, float("nan"), -9999.0, 1e6])
+def test_a_lost_feed_signal_holds_the_last_dose(flow):
+    rig = Rig().in_auto()
+    last = rig.run(100).setpoints
+    held = rig.run(60, feed_flow=flow)
+    assert (held.mode, held.setpoints, held.beats) == (Mode.HOLD, last, True)
+    assert "input_lost feed_flow" in alarms(held)
+    back = rig.run(1, feed_flow=600.0)
+    assert (back.mode, back.setpoints) == (Mode.AUTO, last)
+
+
+def test_a_lost_side_input_only_raises_an_alarm():
+    decision = Rig().in_auto().run(20, makeup_water=None)
+    assert (decision.mode, alarms(decision)) == (Mode.AUTO, {"signal_fault makeup_water"})
+
+
+def test_a_long_hold_sheds_and_only_the_operator_brings_auto_back():
+    rig = Rig().in_auto()
+    assert rig.run(595, feed_flow=None).mode is Mode.HOLD
+    shed = rig.run(10)
+    assert (shed.mode, shed.beats, outputs(shed)["shed_request"]) == (Mode.SHED, False, 1)
+    assert rig.run(100, feed_flow=600.0).mode is Mode.SHED
+    assert rig.run(100, enable=0.0).mode is Mode.READY
+    assert rig.run(1, enable=1.0).mode is Mode.AUTO
+
+
+def test_a_shed_outlasts_a_restart():
+    rig = Rig().in_auto()
+    rig.run(700, feed_flow=None)
+    restarted = Rig()
+    restarted.controller.resume(rig.controller.memory(), restarted.now)
+    assert restarted.run(10, enable=1.0).mode is Mode.SHED
+
+
+def test_a_frozen_plc_gets_no_setpoints_and_the_return_starts_from_its_doses():
+    rig = Rig().in_auto()
+    rig.plc_runs = False
+    silent = rig.run(25)
+    assert (silent.mode, silent.setpoints, silent.beats) == (Mode.HOLD, None, False)
+    assert "plc_lost" in alarms(silent)
+    rig.plc_runs = True
+    assert rig.run(1, frother=70.0).setpoints["frother"] == 70
+
+
+def test_a_pump_that_does_not_follow_sheds():
+    rig = Rig().in_auto()
+    rig.pumps_follow = False
+    assert rig.run(400).mode is Mode.SHED
+    assert any("pump_not_following frother" in alarms(decision) for decision in rig.decisions)
+
+
+@pytest.mark.parametrize(
+    ("tag", "good", "alarm"),
+    [("frother_flow", 100.0, "pump_not_following"), ("frother_remote", 1.0, "pump_local")],
+)
+def test_a_blocked_pump_or_one_in_local_sheds(tag, good, alarm):
+    rig = Rig({tag: good}).in_auto()
+    assert rig.run(90).mode is Mode.AUTO
+    decision = rig.run(65, **{tag: 0.0})
+    assert decision.mode is Mode.SHED
+    assert f"{alarm} frother" in alarms(decision)
+
+
+@pytest.mark.parametrize(
+    "failure", [ZeroDivisionError(), {"frother": float("nan"), "collector": 1}]
+)
+def test_a_failing_strategy_holds_the_last_dose(failure):
+    rig = Rig().in_auto()
+    rig.wish.doses = failure
+    decision = rig.run(5)
+    assert (decision.mode, decision.setpoints) == (Mode.HOLD, IN_USE)
+    assert "internal_error strategy" in alarms(decision)
+
+
+def test_the_target_tag_counts_only_within_its_bounds():
+    rig = Rig({"clean_ash_target": 11.0})
+    assert rig.run(2).target == 11
+    decision = rig.run(15, clean_ash_target=110.0)
+    assert (decision.target, alarms(decision)) == (11, {"target_rejected clean_ash_target"})
+
+
+def test_status_holds_the_mode_and_the_worst_alarm():
+    decision = Rig().in_auto().run(20, makeup_water=None, feed_flow=None)
+    assert outputs(decision)["status"] == 310
