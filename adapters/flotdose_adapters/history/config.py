@@ -1,13 +1,13 @@
 """The `[history]` section. The service imports this, so it must not load the reader."""
 
 import codecs
-from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
 from flotdose.control.section import Section
+from flotdose_adapters.config.paths import ConfigPath
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
@@ -48,7 +48,7 @@ class ReadOptions(Section):
 class HistoryConfig(ReadOptions):
     """How to read history files, for the warm start and for `replay`."""
 
-    files: tuple[Path, ...] = ()
+    files: tuple[ConfigPath, ...] = ()
     """What the service learns from before it has rows of its own. Relative to this file."""
     auto: str | None = None
     """The column that is 1 while a controller doses. Without it, people set every dose."""

@@ -40,7 +40,9 @@ class Track:
 
 def tracks(table: Table, calendar: Calendar, notes: list[str]) -> Iterator[Track]:
     tag, value = _long_columns(table)
-    times = {id(c): calendar.utc_s(c.stamps, tag and tag.cells) for c in table.having("stamp")}
+    times = {
+        id(c): calendar.utc_s(c.stamps, tag.cells if tag else None) for c in table.having("stamp")
+    }
     sampling = [column for column in table.having("stamp") if _is_sampling(column, table, times)]
     clocks = [column for column in table.having("stamp") if not _among(column, sampling)]
     for column in [value, *sampling] if value else table.having("number") + sampling:

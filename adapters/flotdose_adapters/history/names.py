@@ -76,36 +76,44 @@ def choose_columns(
 ) -> tuple[list[str], list[str]]:
     """The input and output columns that a user named, or else the paper's as far as they exist."""
     spelt = spelling_each(columns)
-
-    def choose(named: Sequence[str], usual: Sequence[str], flag: str) -> list[str]:
-        names = named or [signal for signal in usual if spelt[signal]]
-        if not names:
-            raise InputError(
-                f"No column is called {' or '.join(usual)}. Name yours with {flag}, "
-                f"from: {', '.join(columns)}."
-            )
-        return list(dict.fromkeys(find_column(name, columns) for name in names))
-
-    doses = choose(outputs, DOSES, "--outputs")
-    chosen = choose(inputs, INPUTS, "--inputs")
+    usual = [signal for signal in INPUTS if spelt[signal]]
+    if missing := [signal for signal in DOSES if not outputs and not spelt[signal]]:
+        raise _unnamed(missing, "--outputs", columns)
+    if not inputs and not usual:
+        raise _unnamed(INPUTS, "--inputs", columns)
+    chosen, doses = (
+        list(dict.fromkeys(find_column(name, columns) for name in names))
+        for names in (inputs or usual, outputs or DOSES)
+    )
     if inputs and (both := [column for column in chosen if column in doses]):
         raise InputError(f"{both[0]!r} is both an input and an output. Keep it as one.")
     return [column for column in chosen if column not in doses], doses
 
 
-def find_column(name: str, columns: Collection[str]) -> str:
-    """The column that a user means: by its name, loosely typed, or by the signal that it holds."""
+def _unnamed(signals: Sequence[str], flag: str, columns: Collection[str]) -> InputError:
+    return InputError(
+        f"No column is called {' or '.join(signals)}. "
+        f"Name yours with {flag}, from: {', '.join(columns)}."
+    )
+
+
+def matching(name: str, columns: Collection[str]) -> list[str]:
+    """The columns with this name, loosely typed, or else those that hold this signal."""
     wanted = plain(name)
-    for matches in (
-        [column for column in columns if column == name],
-        [column for column in columns if plain(column) in (wanted, f"column{wanted}")],
-        [column for column in columns if plain(split_unit(column)[0]) == wanted],
-        spelling_each(columns).get(name, []),
-    ):
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise InputError(f"{name!r} could be {' or '.join(map(repr, matches))}. Name one.")
+    return (
+        [column for column in columns if column == name]
+        or [column for column in columns if plain(column) in (wanted, f"column{wanted}")]
+        or [column for column in columns if plain(split_unit(column)[0]) == wanted]
+        or spelling_each(columns).get(name, [])
+    )
+
+
+def find_column(name: str, columns: Collection[str]) -> str:
+    matches = matching(name, columns)
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InputError(f"{name!r} could be {' or '.join(map(repr, matches))}. Name one.")
     raise InputError(
         f"The history has no column {name!r} with good values. It has: {', '.join(columns)}."
     )

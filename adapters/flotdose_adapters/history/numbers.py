@@ -13,8 +13,8 @@ from flotdose_adapters.history.config import DecimalMark
 from flotdose_adapters.history.series import Floats
 from flotdose_adapters.history.units import is_unit, usual_spelling
 
-SENTINELS = (-99999, -9999.99, -9999.9, -9999, -999.99, -999.9, -999.25, -999, -32768, -32767)
-SENTINELS += (999, 999.9, 9999, 9999.9, 32767, 65535, 99999, 999999, -999999)
+_NINES = (999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999)
+SENTINELS = (*_NINES, *np.negative(_NINES), -999.25, -32768, -32767, 32767, 65535)
 SWITCH = dict.fromkeys(("true", "on", "yes", "auto", "automatic", "自动", "是"), 1.0)
 SWITCH |= dict.fromkeys(("false", "off", "no", "manual", "man", "手动", "否"), 0.0)
 

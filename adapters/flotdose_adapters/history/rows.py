@@ -60,7 +60,7 @@ def row_times(chosen: Sequence[Series], interval_s: float) -> Floats:
     stamps = [each for series in chosen for each in (series.times, series.bad_times)]
     ticks = np.unique(np.ceil((np.concatenate(stamps) - origin) / interval_s).astype(np.int64))
     waits = np.diff(ticks, append=ticks[-1] + 1)
-    waits[waits * interval_s > silence_s(ticks * interval_s, interval_s)] = 1
+    waits[waits * interval_s > silence_s(ticks.astype(float) * interval_s, interval_s)] = 1
     within = np.arange(waits.sum()) - np.repeat(np.cumsum(waits) - waits, waits)
     times: Floats = origin + (np.repeat(ticks, waits) + within) * interval_s
     return times
@@ -70,7 +70,8 @@ def means(series: Series, times: Floats) -> Floats:
     """The mean of the readings in each row, NaN where it has none."""
     row = np.searchsorted(times, series.times)
     sums, counts = (np.bincount(row, w, len(times))[: len(times)] for w in (series.values, None))
-    return np.divide(sums, counts, out=np.full(len(times), np.nan), where=counts > 0)
+    mean: Floats = sums / np.where(counts > 0, counts, np.nan)
+    return mean
 
 
 def held(series: Series, times: Floats, interval_s: float) -> Floats:

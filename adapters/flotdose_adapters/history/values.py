@@ -44,7 +44,7 @@ def read_series(track: Track, mark: DecimalMark) -> Series:
     leave_out(sentinels(values), "sentinel", cells)
     unit = track.unit
     if units is not None and units.null_count() < len(units):
-        unit = unit or units.drop_nulls().mode().min()
+        unit = unit or units.drop_nulls().mode().sort()[0]
         leave_out((units != unit).fill_null(False).to_numpy(), f"not in {unit}", cells)
     bad_times = times[filled & ~good & np.isfinite(times)]
     return Series(times[good], values[good], unit, bad_times, left_out, track.stamped_by)

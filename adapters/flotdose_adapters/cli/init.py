@@ -1,0 +1,76 @@
+"""`flotdose init`: a commented config, proposed from history."""
+
+from pathlib import Path
+
+import click
+
+from flotdose.errors import InputError
+from flotdose_adapters.cli.reading import HISTORY_FILE, names, read_aloud, reading_options
+from flotdose_adapters.config.propose import propose
+from flotdose_adapters.config.propose_remarks import remarks
+from flotdose_adapters.config.render import render_config
+from flotdose_adapters.history.config import HistoryConfig, ReadOptions
+
+
+@click.command()
+@click.argument("files", metavar="[HISTORY]...", nargs=-1, type=HISTORY_FILE)
+@click.option("--clean-ash", type=float, help="The clean coal ash to hold, in %.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The config to write. Without it, the config is printed.",
+)
+@click.option(
+    "--strategy",
+    type=click.Choice(["target", "paper"]),
+    default="target",
+    show_default=True,
+    help="`target` holds clean ash on target. `paper` imitates the operators.",
+)
+@click.option("--inputs", callback=names, help="Input columns: a,b or feed_flow=FT101,b.")
+@click.option("--outputs", callback=names, help="Dose columns: c,d or frother=FC201,d.")
+@click.option("--force", is_flag=True, help="Replace the config if it exists.")
+@reading_options
+def command(
+    files: tuple[Path, ...],
+    clean_ash: float | None,
+    output: Path | None,
+    strategy: str,
+    inputs: list[str],
+    outputs: list[str],
+    force: bool,
+    options: ReadOptions,
+) -> None:
+    """Propose a config, with ranges, limits and timing from history files if you have them."""
+    if clean_ash is None and strategy == "target":
+        raise click.UsageError("Give the ash to hold, as --clean-ash 10.5, or --strategy paper.")
+    if clean_ash is not None and not 1 <= clean_ash <= 50:
+        raise click.UsageError("Give --clean-ash in %, between 1 and 50, such as 10.5.")
+    if (inputs or outputs) and not files:
+        raise click.UsageError("--inputs and --outputs name columns, so they need a HISTORY file.")
+    if output and output.exists() and any(map(output.samefile, files)):
+        raise InputError(f"{output} is a history file. Give -o another name.")
+    if output and output.exists() and not force:
+        raise InputError(f"{output} exists. Give -o another name, or --force to replace it.")
+
+    history = read_aloud(files, options) if files else None
+    paths = tuple(_seen_from(output, file) for file in files)
+    source = HistoryConfig(files=paths, **options.model_dump(exclude_unset=True))
+    config = propose(
+        history, clean_ash, strategy=strategy, inputs=inputs, outputs=outputs, source=source
+    )
+    said = "\n".join(remarks(config, history))
+    text = render_config(config, f"Proposed by `flotdose init`.\n{said}")
+    if output:
+        output.write_text(text, encoding="utf-8")
+        click.echo(f"{said}\nWrote {output}.")
+    else:
+        click.echo(text.encode(), nl=False)
+
+
+def _seen_from(config: Path | None, file: Path) -> Path:
+    """Relative within the config's folder, so that the two can move together; else absolute."""
+    file = file.resolve()
+    folder = config and config.parent.resolve()
+    return file.relative_to(folder) if folder and file.is_relative_to(folder) else file

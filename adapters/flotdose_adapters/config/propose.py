@@ -1,0 +1,140 @@
+"""A first config. It is good for advice and replay: a person must confirm it before it writes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flotdose.control import units
+from flotdose.control.settings import Feed
+from flotdose.control.signals import (
+    CLEAN_ASH,
+    FEED_CONCENTRATION,
+    FEED_FLOW,
+    KNOWN_SIGNALS,
+    Reagent,
+    Signal,
+)
+from flotdose.errors import InputError
+from flotdose_adapters.config.propose_columns import history_section, name_columns
+from flotdose_adapters.config.propose_reagents import WITHOUT_HISTORY, reagent
+from flotdose_adapters.config.propose_signals import ash, gauge, rounded, timing
+from flotdose_adapters.config.schema import Config
+from flotdose_adapters.history.assays import results
+from flotdose_adapters.history.config import HistoryConfig
+from flotdose_adapters.history.names import DOSES, INPUTS
+from flotdose_adapters.history.recording import in_percent
+from flotdose_adapters.history.rows import Rows, align, step_s
+from flotdose_adapters.history.series import Floats, History, Series
+
+STOP_SHARE = 0.15  # of the usual flow
+RAMP_S = 300  # left out on either side of a stop
+SLOW_S = 300  # an input that is logged no more often than this comes as separate results
+SOLIDS = (FEED_CONCENTRATION, FEED_FLOW)
+
+
+def propose(
+    history: History | None,
+    clean_ash: float | None,
+    *,
+    strategy: str = "target",
+    inputs: Sequence[str] = (),
+    outputs: Sequence[str] = (),
+    source: HistoryConfig | None = None,
+) -> Config:
+    """`source` holds the history's files and reading options, for the warm start."""
+    config: dict[str, Any]
+    if history is None:
+        config = {"control": {}, "signals": {n: {} for n in INPUTS}, "reagents": WITHOUT_HISTORY}
+    else:
+        config = _from_history(
+            history, *name_columns(history, inputs, outputs, strategy == "target")
+        )
+        config["history"] |= source.model_dump(exclude_unset=True) if source else {}
+    config["control"] |= {"strategy": strategy, "write": False, "limits_confirmed": False}
+    if clean_ash is not None:
+        config["target"] = {"clean_ash": clean_ash}
+    if clean_ash is not None and strategy == "target":
+        screen = config["signals"].get(CLEAN_ASH) or ash(np.array([clean_ash]))
+        config["signals"][CLEAN_ASH] = screen
+        if not screen["min"] < clean_ash < screen["max"]:
+            raise InputError(
+                f"--clean-ash {clean_ash:g} is far from the history's clean ash, which suggests a "
+                f"range of {screen['min']:g} to {screen['max']:g}. Give the target in %."
+            )
+    return Config.model_validate(config)
+
+
+def _from_history(
+    history: History, signals: dict[str, str], reagents: dict[str, str]
+) -> dict[str, Any]:
+    columns = signals | reagents
+    plant = History({name: in_percent(name, history.series[c]) for name, c in columns.items()})
+    rows = align(plant, list(columns))
+    stop_below, running = _running(rows, list(columns))
+    ran = dict(zip(columns, rows.values[running].T, strict=True))
+    assays = {n: c for n, c in signals.items() if _is_assay(n, plant.series[n], rows.interval_s)}
+    section = history_section(history, columns, assays)
+
+    screens: dict[str, dict[str, Any]] = {}
+    for name in signals:
+        series, usual = plant.series[name], KNOWN_SIGNALS.get(name, {})
+        screen: dict[str, Any] = {"unit": series.unit or usual.get("unit", "")}
+        values = ran[name][np.isfinite(ran[name])]
+        if name in assays:
+            found = results(series, history.sampling_times.get(section["sampled"].get(name)))
+            values = found.values[running[np.searchsorted(rows.times, found.stamps)]]
+            screen |= timing(found)
+        values = values if len(values) else series.values
+        is_ash = usual.get("assay") and np.median(values) > 0
+        screens[name] = screen | (ash(values) if is_ash else gauge(name, values, rows.interval_s))
+
+    solids_tph = _solids_tph(ran, screens)
+    pumps: dict[str, Reagent] = {}
+    for name, column in reagents.items():
+        if not (dosed := ran[name] > 0).any():
+            raise InputError(f"{column!r} is never above zero while the feed runs. Is it a dose?")
+        unit = plant.series[name].unit or ("mL/min" if name in DOSES else "")
+        pumps[name] = reagent(unit, ran[name][dosed], solids_tph[dosed])
+    return {
+        "control": {"row_s": rows.interval_s},
+        "signals": screens,
+        "reagents": pumps,
+        "feed": {"stop_below": stop_below} if stop_below else {},
+        "history": section,
+    }
+
+
+def _running(rows: Rows, names: list[str]) -> tuple[float, NDArray[np.bool_]]:
+    """The flow below which the feed has stopped, and the rows in which it ran steadily."""
+    flow = rows.values[:, names.index(FEED_FLOW)] if FEED_FLOW in names else np.empty(0)
+    if not np.any(flow > 0):
+        return 0, np.ones(len(rows.times), bool)
+    high = np.quantile(flow[flow > 0], 0.9)  # a plant may stand for most of its history
+    stop_below = rounded(STOP_SHARE * float(np.median(flow[flow > high / 4])))
+    stopped = flow < stop_below
+    reach = math.ceil(RAMP_S / rows.interval_s)
+    near_stop = np.convolve(stopped, np.ones(2 * reach + 1))[reach:-reach] > 0
+    return stop_below, ~(stopped if near_stop.all() else near_stop)
+
+
+def _is_assay(name: str, series: Series, row_s: float) -> bool:
+    if name in KNOWN_SIGNALS:
+        return bool(KNOWN_SIGNALS[name].get("assay"))
+    return step_s(series.times) >= max(SLOW_S, 2 * row_s)
+
+
+def _solids_tph(ran: dict[str, Floats], screens: dict[str, dict[str, Any]]) -> Floats:
+    """For each row, NaN where a reading is missing or the units do not tell."""
+    feed = {name: Signal(**screens[name]) for name in SOLIDS if name in screens}
+    density = Feed().solids_density_g_ml
+    table = np.array([ran[name] for name in feed] or [next(iter(ran.values()))]).T
+    return np.array(
+        [
+            units.solids_tph(dict(zip(feed, row, strict=False)), feed, density)
+            for row in table.tolist()
+        ],
+        float,
+    )

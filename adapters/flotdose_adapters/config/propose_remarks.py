@@ -1,0 +1,64 @@
+"""What a person should know about a proposal before relying on it."""
+
+from collections.abc import Iterator
+
+from flotdose.control.signals import Signal
+from flotdose_adapters.config.propose_signals import LAB_PERIOD_S
+from flotdose_adapters.config.schema import Config
+from flotdose_adapters.history.assays import results
+from flotdose_adapters.history.config import HistoryConfig
+from flotdose_adapters.history.names import INPUTS
+from flotdose_adapters.history.rows import step_s
+from flotdose_adapters.history.series import History
+
+
+def remarks(config: Config, history: History | None) -> Iterator[str]:
+    if history:
+        yield from _on_columns(config, history, config.history)
+        for name, column in config.history.columns.items():
+            if name in config.signals and config.signals[name].assay and history.timed:
+                yield _on_assay(name, config.signals[name], history, config.history, column)
+    else:
+        yield "With no history, doses follow a common g/t recipe. Put in your own, and your pumps."
+    for name, reagent in config.reagents.items():
+        band = "no g/t band, since the units do not give g/t"
+        if reagent.recipe_gpt:
+            band = (
+                f"usually {reagent.recipe_gpt:g} g/t, band {reagent.min_gpt:g}-{reagent.max_gpt:g}"
+            )
+        yield f"{name}: pump {reagent.min:g}-{reagent.max:g} {reagent.unit}".strip() + f"; {band}."
+    yield "This config only advises. Confirm units, pump ranges and g/t bands before it writes."
+
+
+def _on_columns(config: Config, history: History, section: HistoryConfig) -> Iterator[str]:
+    used = {*section.columns.values(), section.auto}
+    absent = [name for name in INPUTS if name not in section.columns]
+    if 0 < len(absent) < len(INPUTS):
+        unused = ", ".join(column for column in history.series if column not in used)
+        mend = f" If one is among {unused}, name it: --inputs {absent[0]}=COLUMN,..." * bool(unused)
+        yield f"No column was found for {', '.join(absent)}.{mend}"
+    entries = config.signals | config.reagents
+    assumed = [
+        f"{name} in {entries[name].unit}"
+        for name, column in section.columns.items()
+        if entries[name].unit and not history.series[column].unit
+    ]
+    if assumed:
+        yield f"The files give no unit for these, so it assumes {', '.join(assumed)}."
+    if not section.auto:
+        yield "There is no `auto` column, so it assumes that every dose was manual."
+
+
+def _on_assay(
+    name: str, signal: Signal, history: History, section: HistoryConfig, column: str
+) -> str:
+    sampling = history.sampling_times.get(section.sampled.get(name, ""))
+    period_s = step_s(results(history.series[column], sampling).stamps)
+    source = "a lab" if period_s > LAB_PERIOD_S else "an analyser"
+    delay = f"{signal.delay_s / 60:.0f} min"
+    timing = (
+        f"reported about {delay} after sampling"
+        if sampling
+        else f"taken as stamped when {section.stamps[name]}, with a delay of {delay}"
+    )
+    return f"{name}: {source}, a result every {period_s / 60:.0f} min, {timing}."

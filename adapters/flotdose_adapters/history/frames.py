@@ -1,0 +1,99 @@
+"""A history as the frames that the control step takes, one a row."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flotdose.control.readings import Frame, Reading
+from flotdose.control.settings import Settings
+from flotdose.control.tags import SAMPLED
+from flotdose_adapters.history.assays import results
+from flotdose_adapters.history.config import HistoryConfig
+from flotdose_adapters.history.recording import column_of, recorded
+from flotdose_adapters.history.rows import faults, held, means, row_times
+from flotdose_adapters.history.series import Floats, History, Series
+
+BATCH_ROWS = 4096  # Python's floats take four times the room of numpy's
+
+
+class News(NamedTuple):
+    """What each row tells of one signal."""
+
+    values: Floats  # NaN where it has none
+    sampled: Floats
+    bad: NDArray[np.bool_]
+
+
+def frames(
+    history: History,
+    section: HistoryConfig,
+    settings: Settings,
+    *,
+    before: float = math.inf,
+    last_rows: int | None = None,
+) -> Iterator[Frame]:
+    """No frame shows a value before it was reported. A missing column is refused at once."""
+    row_s = settings.control.row_s
+    series = recorded(history, section, settings)
+    assays = [name for name in series if name in settings.signals and settings.signals[name].assay]
+    times = row_times([each for name, each in series.items() if name not in assays], row_s)
+    news = {}
+    for name, each in series.items():
+        if name in assays:
+            values, sampled = _reported(name, each, times, history, section, settings)
+        else:
+            values, sampled = held(each, times, row_s), np.full(len(times), np.nan)
+        bad = np.isin(np.arange(len(times)), np.searchsorted(times, faults(each)))
+        news[name] = News(values, sampled, bad)
+    column = column_of("auto", section.auto, history.series)
+    auto = _in_auto(history.series[column], times) if column else np.zeros(len(times), bool)
+    stop = int(np.searchsorted(times, before))
+    return _frames(times, auto, news, range(max(0, stop - (last_rows or stop)), stop))
+
+
+def _reported(
+    name: str,
+    series: Series,
+    times: Floats,
+    history: History,
+    section: HistoryConfig,
+    settings: Settings,
+) -> tuple[Floats, Floats]:
+    """Each result and its sampling time, in the first row at or after its report."""
+    column = column_of(name + SAMPLED, section.sampled.get(name), history.sampling_times)
+    found = results(series, history.sampling_times[column] if column else None)
+    delay_s = settings.signals[name].delay_s
+    reported = found.stamps + (delay_s if section.stamps.get(name) == "sampled" else 0)
+    table = np.full((2, len(times) + 1), np.nan)  # the last place takes those reported too late
+    sampled = np.where(np.isnan(found.sampled), reported - delay_s, found.sampled)
+    table[:, np.searchsorted(times, reported)] = found.values, sampled
+    return table[0, :-1], table[1, :-1]
+
+
+def _in_auto(switch: Series, times: Floats) -> NDArray[np.bool_]:
+    """A switch is logged only when it moves. A row is manual only if it was so throughout."""
+    last = np.searchsorted(switch.times, times, side="right") - 1
+    in_auto: NDArray[np.bool_] = ((last >= 0) & (switch.values[last] > 0)) | (
+        means(switch, times) > 0
+    )
+    return in_auto
+
+
+def _frames(
+    times: Floats, auto: NDArray[np.bool_], news: dict[str, News], rows: range
+) -> Iterator[Frame]:
+    for start in rows[::BATCH_ROWS]:
+        batch = slice(start, min(start + BATCH_ROWS, rows.stop))
+        stamps = times[batch].tolist()
+        readings: list[dict[str, Reading]] = [{} for _ in stamps]
+        for name, each in news.items():
+            columns = (column[batch].tolist() for column in each)
+            for row, time, value, sampled, bad in zip(readings, stamps, *columns, strict=True):
+                if not math.isnan(value):
+                    row[name] = Reading(value, time, None if math.isnan(sampled) else sampled)
+                elif bad:
+                    row[name] = Reading(None, time)
+        yield from map(Frame, stamps, readings, auto[batch].tolist())
