@@ -1,0 +1,46 @@
+"""The options that choose a mock plant, shared by `trial`, `simulate` and `mock`."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, get_args
+
+import click
+
+from flotdose_adapters.mock.random_plants import AshSource, random_plant, with_ash_source
+from flotdose_adapters.mock.spec import PlantSpec
+
+
+class Between(click.FloatRange):
+    """A range that also refuses NaN, which no comparison does."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+def plant_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Put it nearest the function, which then gets the plant as `spec`."""
+
+    @click.option("--seed", default=0, help="Chooses the disturbances and the noise.")
+    @click.option(
+        "--random-plant",
+        "is_random",
+        is_flag=True,
+        help="Let the seed also choose the plant: its size, kinetics, dead time and operators.",
+    )
+    @click.option(
+        "--ash",
+        type=click.Choice(get_args(AshSource)),
+        default="analyser",
+        show_default=True,
+        help="What measures clean ash. With both, the analyser is biased.",
+    )
+    @functools.wraps(command)
+    def with_plant(seed: int, is_random: bool, ash: AshSource, **arguments: Any) -> None:
+        spec = random_plant(seed) if is_random else PlantSpec(seed=seed)
+        command(spec=with_ash_source(spec, ash), **arguments)
+
+    return with_plant

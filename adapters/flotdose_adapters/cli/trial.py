@@ -1,0 +1,60 @@
+"""`flotdose trial`: strategies and baselines side by side on the mock plant."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from flotdose.errors import InputError
+from flotdose_adapters.cli.plant_options import Between, plant_options
+from flotdose_adapters.mock.spec import PlantSpec
+from flotdose_adapters.reports.scores import print_scores
+from flotdose_adapters.reports.trial import describe, trial_page
+from flotdose_adapters.trial.compare import Trial
+from flotdose_adapters.trial.run import DAY_MIN
+
+
+@click.command()
+@click.option(
+    "--days",
+    type=Between(0.05, 365),
+    default=5,
+    show_default=True,
+    help="How long each contender doses, after the operators' history.",
+)
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to write the page of trends. Without it, a new temporary folder.",
+)
+@click.option("--force", is_flag=True, help="Replace the report if it exists.")
+@click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
+@plant_options
+def command(spec: PlantSpec, days: float, report: Path | None, force: bool, as_json: bool) -> None:
+    """Compare strategies and baselines on a mock plant, with the same disturbances for all."""
+    report = report or Path(tempfile.mkdtemp(prefix="flotdose-"), "trial.html")
+    if report.exists() and not force:
+        raise InputError(f"{report} exists. Give --report another name, or --force to replace it.")
+    if not report.parent.is_dir():
+        raise InputError(f"There is no folder {report.parent} for the report. Make it first.")
+
+    trial, runs = Trial(spec, round(days * DAY_MIN)), {}
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("", total=len(trial.contenders))
+        for name in trial.contenders:
+            progress.update(task, description=name)
+            runs[name] = trial.run(name)
+            progress.advance(task)
+
+    scores = {name: run.score() for name, run in runs.items()}
+    plant = describe(spec, runs["operator"])
+    report.write_text(trial_page(plant, runs, scores), encoding="utf-8")
+    if as_json:
+        click.echo(json.dumps({name: score._asdict() for name, score in scores.items()}, indent=2))
+    else:
+        click.echo(plant)
+        print_scores(scores, Console())
+    click.echo(f"Trends: {report}", err=as_json)

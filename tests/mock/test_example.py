@@ -1,0 +1,36 @@
+import pytest
+from click.testing import CliRunner
+
+from flotdose_adapters.cli.main import main
+from flotdose_adapters.history.names import DOSES, INPUTS, map_signals
+from flotdose_adapters.history.reader import read_history
+from flotdose_adapters.mock.history import write_history
+from flotdose_adapters.mock.operator import Operator
+from flotdose_adapters.mock.plant import Plant
+from flotdose_adapters.mock.spec import PlantSpec
+from flotdose_adapters.trial.run import DAY_MIN, run
+from flotdose_adapters.trial.strategies import START_UTC
+
+
+def generate(path):
+    """How mock/simulated_history.csv was made."""
+    spec = PlantSpec()
+    write_history(path, run(Plant(spec), Operator(spec), 14 * DAY_MIN).panels[14::15], START_UTC)
+
+
+def test_the_example_is_marked_as_simulated_and_is_what_the_mock_plant_gives(tmp_path):
+    shipped, made = tmp_path / "shipped.csv", tmp_path / "made.csv"
+    assert CliRunner().invoke(main, ["example", str(shipped)]).exit_code == 0
+    assert shipped.read_text().startswith("Simulated")
+    generate(made)
+    ours, theirs = read_history([shipped]).series, read_history([made]).series
+    assert set(map_signals(ours)) == {*INPUTS, *DOSES}
+    for name, series in ours.items():
+        assert series.values == pytest.approx(theirs[name].values, abs=0.011)
+
+
+def test_the_example_does_not_overwrite_another_file(tmp_path):
+    mine = tmp_path / "mine.csv"
+    mine.write_text("precious")
+    result = CliRunner().invoke(main, ["example", str(mine)])
+    assert (result.exit_code, mine.read_text()) == (65, "precious")
