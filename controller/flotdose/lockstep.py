@@ -31,8 +31,12 @@ class Lockstep:
         """With `auto` the controller is enabled, and its setpoints are the doses in use."""
         self._auto = auto
         self._applied: Mapping[str, float] = {}
+        # The operator's two settings stand until a frame changes them, as they do in a PLC.
+        self._panel: dict[str, float | None] = {tags.ENABLE: float(auto)}
+        if settings.target:
+            self._panel[tags.ASH_TARGET] = settings.target.clean_ash
         self.controller = Controller(
-            settings.stepped_by_row(write=auto), [tags.ENABLE], InlineRunner(), strategy
+            settings.stepped_by_row(write=auto), self._panel, InlineRunner(), strategy
         )
 
     def warm(self, frames: Iterable[Frame], ending_by: float = math.inf) -> None:
@@ -50,13 +54,17 @@ class Lockstep:
         self.controller.warm(rows, results)
 
     def step(self, frame: Frame) -> Decision:
-        now = frame.time
-        readings = {
-            tags.ENABLE: Reading(float(self._auto or frame.auto), now),
-            **frame.readings,
-            **{name: Reading(dose, now) for name, dose in self._applied.items()},
-        }
-        decision = self.controller.step(now, readings)
+        if not self._auto:
+            self._panel[tags.ENABLE] = float(frame.auto)
+        for name in self._panel.keys() & frame.readings.keys():
+            self._panel[name] = frame.readings[name].value
+        readings = {name: Reading(value, frame.time) for name, value in self._panel.items()}
+        applied = {name: Reading(dose, frame.time) for name, dose in self._applied.items()}
+        if self._panel[tags.ENABLE] == 0:  # the pumps are the operator's again
+            readings |= {**applied, **frame.readings}
+        else:
+            readings |= {**frame.readings, **applied}
+        decision = self.controller.step(frame.time, readings)
         if self._auto:
             self._applied = decision.doses or self._applied
         return decision

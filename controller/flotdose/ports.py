@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 from flotdose.control.alarms import Condition
-from flotdose.control.step import Decision
+from flotdose.control.decision import Decision
 
 
 class Clock(Protocol):

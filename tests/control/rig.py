@@ -1,4 +1,4 @@
-"""The real step behind a PLC that does as it is told, with a strategy that wants what a test says."""
+"""The real step behind an obedient PLC, with a strategy that wants what a test says."""
 
 from flotdose.control.readings import Reading
 from flotdose.control.settings import Settings

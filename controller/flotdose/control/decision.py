@@ -21,6 +21,8 @@ class Decision(NamedTuple):
     mode: Mode
     mode_reason: str
     """Why it came to be in this mode."""
+    obstacle: str
+    """What stands in the way of dosing, if anything does."""
     setpoints: Mapping[str, float] | None
     """What to write to the pumps. None in `advise` and while the PLC is silent."""
     beats: bool

@@ -57,7 +57,8 @@ class Controller:
         plc = self._handshake.judge(view, self._ramp.doses if self._driving else None)
         reoptimised = self.learner.update(view, self.settings, drifted=self._drifted)
         advice = self._advise(view)
-        self._change_mode(view, plc, advice)
+        obstacle = _obstacle(view, advice)
+        self._change_mode(view.dt, plc, obstacle if plc.alive else "the PLC is silent")
         advised = self._shape(view, plc, advice)
 
         conditions = [*faults, *view.conditions, *plc.conditions, *self._conditions(view, advice)]
@@ -67,6 +68,7 @@ class Controller:
             view=view,
             mode=self._mode,
             mode_reason=self._mode_reason,
+            obstacle=obstacle,
             setpoints=self._setpoints(view, plc),
             # Enabled but not dosing: silence lets the PLC's own time-out take the pumps back.
             beats=self._driving or plc.enabled is False,
@@ -101,16 +103,8 @@ class Controller:
         self._drifted = advice.drifted
         return advice
 
-    def _change_mode(self, view: View, plc: PlcState, advice: Advice) -> None:
-        if not plc.alive:
-            obstacle = "the PLC is silent"
-        elif not view.usable:
-            obstacle = ", ".join(f"{name} is {why}" for name, why in view.lost.items())
-        elif advice.doses is None and view.feed is not FeedState.STOPPED:
-            obstacle = advice.reason or "no advice"
-        else:
-            obstacle = ""
-        self._held_s = self._held_s + view.dt if self._mode is Mode.HOLD else 0.0
+    def _change_mode(self, dt: float, plc: PlcState, obstacle: str) -> None:
+        self._held_s = self._held_s + dt if self._mode is Mode.HOLD else 0.0
         too_long = self._held_s >= self.settings.control.at_least(self.settings.plc.hold_s, 3)
         self._mode, reason = next_mode(self._mode, plc, obstacle, too_long)
         self._mode_reason = reason or self._mode_reason
@@ -184,3 +178,11 @@ class Controller:
             self.intake.assays[name].resume(latest[name])
         with suppress(ValueError):  # it was another strategy's
             self._strategy.restore(memory.strategy, abs(now - memory.time))
+
+
+def _obstacle(view: View, advice: Advice) -> str:
+    if not view.usable:
+        return ", ".join(f"{name} is {why}" for name, why in view.lost.items())
+    if advice.doses is None and view.feed is not FeedState.STOPPED:
+        return advice.reason or "no advice"
+    return ""
