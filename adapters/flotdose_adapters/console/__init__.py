@@ -1,0 +1,1 @@
+"""The socket through which `status`, `lab` and `step-test` reach the running service."""

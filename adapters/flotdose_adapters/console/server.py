@@ -1,0 +1,122 @@
+"""Answers requests between cycles. Whoever may write to the socket's file may ask."""
+
+import asyncio
+import json
+import socket
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import FiniteFloat, validate_call
+from pydantic_core import to_json
+
+from flotdose.control.alarms import Alarm, Condition
+from flotdose.control.readings import Reading
+from flotdose.control.signals import CLEAN_ASH, CLEAN_ASH_LAB
+from flotdose.control.step import Controller
+from flotdose.errors import InputError
+from flotdose.ports import Clock, Cycle
+from flotdose_adapters.console.client import SOCKET, TIMEOUT_S, address
+from flotdose_adapters.console.snapshot import snapshot
+
+MAX_REQUEST_BYTES = 4096
+MAX_CLIENTS = 32
+
+
+class Console:
+    def __init__(self, controller: Controller, clock: Clock) -> None:
+        self.commands: dict[str, Callable[..., Awaitable[object]]] = {
+            "status": self._status,
+            "lab": self._lab,
+        }
+        """Each takes the request's other keys as arguments, and refuses with an InputError."""
+        self.conditions: list[Condition] = []
+        self._controller, self._clock = controller, clock
+        self._latest: Cycle | None = None
+        self._latest_at = 0.0
+        self._cycled = asyncio.Event()
+        self._clients: set[asyncio.Task[None]] = set()
+
+    def observe(self, cycle: Cycle) -> Iterable[Condition]:
+        self._latest, self._latest_at = cycle, time.monotonic()
+        self._cycled.set()
+        return self.conditions
+
+    async def _next_cycle(self) -> Cycle:
+        self._cycled.clear()
+        await self._cycled.wait()
+        assert self._latest
+        return self._latest
+
+    async def _status(self) -> object:
+        cycle = self._latest or await self._next_cycle()
+        return snapshot(cycle, self._controller.intake, time.monotonic() - self._latest_at)
+
+    @validate_call
+    async def _lab(self, value: float, sampled: FiniteFloat, assay: str | None = None) -> object:
+        intake = self._controller.intake
+        name = assay or (CLEAN_ASH_LAB if CLEAN_ASH_LAB in intake.assays else CLEAN_ASH)
+        sampled -= self._clock.utc_offset_s()
+        # People type minutes, so a result from the same minute is the one that they correct.
+        earlier = self._controller.learner.window.results
+        same = [r for r in earlier if r.signal == name and r.sampled // 60 == sampled // 60]
+        result = intake.enter(
+            name, Reading(value, self._clock.now(), same[-1].sampled if same else sampled)
+        )
+        while result not in (await self._next_cycle()).decision.view.results:
+            pass
+        return {"assay": name, "replaces": same[-1].value if same else None}
+
+    def accept(self, requests: asyncio.StreamReader, answers: asyncio.StreamWriter) -> None:
+        if len(self._clients) >= MAX_CLIENTS:
+            answers.close()
+            return
+        client = asyncio.create_task(self._serve(requests, answers), name="console")
+        self._clients.add(client)
+        client.add_done_callback(self._clients.discard)
+
+    async def _serve(self, requests: asyncio.StreamReader, answers: asyncio.StreamWriter) -> None:
+        with closing(answers), suppress(OSError):  # the client has gone, or says nothing
+            answers.write(to_json(await self._reply(requests), inf_nan_mode="null") + b"\n")
+
+    async def _reply(self, requests: asyncio.StreamReader) -> dict[str, Any]:
+        try:
+            request = json.loads(await asyncio.wait_for(requests.readline(), TIMEOUT_S))
+            return {"answer": await self.commands[request.pop("command")](**request)}
+        except InputError as error:
+            return {"refused": str(error)}
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            return {"refused": f"the service does not understand this request: {error!r}"}
+
+    async def dismiss_clients(self) -> None:
+        for client in self._clients:
+            client.cancel()
+        await asyncio.gather(*self._clients, return_exceptions=True)
+
+
+@asynccontextmanager
+async def serving(controller: Controller, clock: Clock, directory: Path) -> AsyncIterator[Console]:
+    """Call it under `only_instance`: it takes over the socket that a killed service has left."""
+    console = Console(controller, clock)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(console.dismiss_clients)
+        listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+        try:
+            _bind(listener, directory)
+        except OSError as error:  # a full or read-only disk is no reason not to dose
+            detail = f"{directory / SOCKET}: {error.strerror}. No `status` or `lab` until a restart"
+            console.conditions = [Condition(Alarm.JOURNAL_FAILED, "console", detail)]
+        else:
+            server = await asyncio.start_unix_server(
+                console.accept, sock=listener, limit=MAX_REQUEST_BYTES
+            )
+            stack.callback(server.close)
+        yield console
+
+
+def _bind(listener: socket.socket, directory: Path) -> None:
+    (directory / SOCKET).unlink(missing_ok=True)
+    with address(directory) as path:
+        listener.bind(path)

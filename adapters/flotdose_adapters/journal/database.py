@@ -1,0 +1,134 @@
+"""The SQLite file: opening it, records in and out, and forgetting the old ones.
+
+It keeps SQLite's default rollback journal. Unlike a write-ahead log, that leaves one file, which
+can be read from a full disk and by people who may not write beside it.
+"""
+
+import json
+import math
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from pydantic_core import to_json
+
+from flotdose.errors import InputError
+from flotdose_adapters.journal.records import JSON_FIELDS, TABLES, Record
+
+JOURNAL = "journal.sqlite"
+APPLICATION_ID = int.from_bytes(b"FLOT")
+VERSION = 1
+MANUAL = "manual AND settled"
+_PAGE_RECORDS = 5000
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+
+Kind = TypeVar("Kind", bound=Record)
+
+
+class Unusable(InputError):
+    """The file cannot be used now, but may be sound."""
+
+
+class Damaged(Unusable):
+    pass
+
+
+class Database:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            marks = ", ".join("?" * len(record))
+            self._execute(f"REPLACE INTO {TABLES[type(record)]} VALUES ({marks})", _encode(record))
+
+    def read(
+        self, kind: type[Kind], start: float = -math.inf, end: float = math.inf, where: str = "1"
+    ) -> Iterator[Kind]:
+        """Oldest first, a page at a time, so that a slow reader never locks the service out."""
+        query = f"""SELECT rowid, * FROM {TABLES[kind]}
+            WHERE (time, rowid) > (?, ?) AND time < ? AND {where} ORDER BY time, rowid LIMIT ?"""
+        rowid = 0
+        while page := self._execute(query, (start, rowid, end, _PAGE_RECORDS)).fetchall():
+            yield from (_decode(kind, cells[1:]) for cells in page)
+            rowid, start = page[-1][:2]
+
+    def nth_newest(
+        self, kind: type[Record], n: int, end: float = math.inf, where: str = "1"
+    ) -> float:
+        """Its time, or minus infinity if there are fewer."""
+        query = f"""SELECT time FROM {TABLES[kind]}
+            WHERE time < ? AND {where} ORDER BY time DESC LIMIT 1 OFFSET ?"""
+        found = self._execute(query, (end, n - 1)).fetchone()
+        return float(found[0]) if found else -math.inf
+
+    def delete(self, kind: type[Record], end: float, where: str = "1") -> None:
+        self._execute(f"DELETE FROM {TABLES[kind]} WHERE time < ? AND {where}", (end,))
+
+    def verify(self) -> None:
+        """Read every page."""
+        (verdict,) = self._execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise Damaged(f"the journal is damaged: {verdict}")
+
+
+@contextmanager
+def opened(path: Path, *, create: bool = False) -> Iterator[Database]:
+    """What the block writes is one transaction."""
+    uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+    try:
+        with closing(sqlite3.connect(uri, uri=True)) as connection, connection:
+            _check_format(connection, path, create)
+            yield Database(connection)
+    except json.JSONDecodeError as error:
+        raise Damaged(f"{path} is damaged: a record is not JSON") from error
+    except sqlite3.Error as error:
+        # An error without a name is Python's own, about text that is not UTF-8.
+        if getattr(error, "sqlite_errorname", _DAMAGE[0]).startswith(_DAMAGE):
+            raise Damaged(f"{path} is damaged: {error}") from error
+        raise Unusable(f"{path}: {error}") from error
+
+
+def _check_format(connection: sqlite3.Connection, path: Path, create: bool) -> None:
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if not (application or version or tables):
+        if not create:
+            raise Unusable(f"{path} is empty")
+        connection.executescript((files(__package__) / "schema.sql").read_text("utf-8"))
+    elif application != APPLICATION_ID:
+        raise Unusable(f"{path} is another program's database. Move it away")
+    elif version != VERSION:
+        raise Unusable(
+            f"{path} is in format {version}, and this release knows {VERSION}. "
+            "Upgrade flotdose, or move the file away"
+        )
+
+
+def set_aside(path: Path) -> None:
+    aside = path.with_name(f"{path.name}.damaged-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
+    path.rename(aside)
+    if (rollback := Path(f"{path}-journal")).exists():
+        rollback.rename(f"{aside}-journal")
+
+
+def set_aside_before(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"{path.name}.damaged-*"))
+
+
+def _encode(record: Record) -> list[object]:
+    return [
+        to_json(value, inf_nan_mode="null").decode() if field in JSON_FIELDS else value
+        for field, value in zip(record._fields, record, strict=True)
+    ]
+
+
+def _decode(kind: type[Kind], cells: Iterable[Any]) -> Kind:
+    fields = zip(kind._fields, cells, strict=True)
+    return cast(Kind, kind._make(json.loads(c) if name in JSON_FIELDS else c for name, c in fields))

@@ -1,0 +1,108 @@
+"""What the journal holds: one kind of record a table. Times are UTC seconds since 1970."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from flotdose.control import units
+from flotdose.control.readings import Result
+from flotdose.control.settings import Settings
+from flotdose.control.window import Row
+
+DECIDED_EVERY_S = 60.0
+
+Value = TypeVar("Value")
+
+
+class Assayed(NamedTuple):
+    time: float
+    """When it was reported."""
+    signal: str
+    value: float
+    sampled: float
+
+
+class Decided(NamedTuple):
+    """The decision at least once a minute, and at each change of mode or alarms."""
+
+    time: float
+    mode: str
+    reason: str
+    basis: str
+    target: float | None
+    model_version: int
+    doses: Mapping[str, float]
+    """The setpoints or, where there are none, the advice."""
+    alarms: Sequence[str]
+
+
+class Alarmed(NamedTuple):
+    time: float
+    alarm: str
+    subject: str
+    detail: str
+    raised: bool
+
+
+class Modelled(NamedTuple):
+    """The models, each time that a search has replaced one."""
+
+    time: float
+    trigger: str
+    models: Any
+
+
+class Configured(NamedTuple):
+    """The settings, at each start and reload."""
+
+    time: float
+    settings: Any
+
+
+class Remembered(NamedTuple):
+    """The controller's latest memory."""
+
+    time: float
+    memory: Any
+
+
+Record = Row | Assayed | Decided | Alarmed | Modelled | Configured | Remembered
+
+TABLES: dict[type, str] = {
+    Row: "rows",
+    Assayed: "assays",
+    Decided: "decisions",
+    Alarmed: "alarms",
+    Modelled: "models",
+    Configured: "configs",
+    Remembered: "memory",
+}
+JSON_FIELDS = frozenset({"values", "doses", "alarms", "models", "settings", "memory"})
+"""These are stored as JSON text, so that their shape can change while the tables stay."""
+
+
+class Labels:
+    """Values are stored by name and unit, so that none is ever read back in another unit."""
+
+    def __init__(self, settings: Settings) -> None:
+        sections: dict[str, Any] = {**settings.signals, **settings.reagents}
+        self.of = {name: f"{name} {units.plain(s.unit)}".strip() for name, s in sections.items()}
+        self.names = {label: name for name, label in self.of.items()}
+
+    def put_on(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        return {self.of[name]: value for name, value in values.items()}
+
+    def take_off(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        """Leaves out what these settings no longer have, or have in another unit."""
+        return {self.names[label]: value for label, value in values.items() if label in self.names}
+
+    def row(self, row: Row, utc_offset_s: float = 0) -> Row:
+        return row._replace(time=row.time + utc_offset_s, values=self.put_on(row.values))
+
+    def assay(self, result: Result, utc_offset_s: float = 0) -> Assayed:
+        signal, value, sampled, reported = result
+        return Assayed(reported + utc_offset_s, self.of[signal], value, sampled + utc_offset_s)
+
+    def results(self, assays: Iterable[Assayed]) -> Iterator[Result]:
+        for reported, label, value, sampled in assays:
+            if label in self.names:
+                yield Result(self.names[label], value, sampled, reported)
