@@ -1,0 +1,76 @@
+"""Puts the service together. `run`, `step-test` and `simulate` all start here."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from flotdose.control.learning import Runner
+from flotdose.control.step import Controller
+from flotdose.control.strategy import Strategy
+from flotdose.errors import ConfigError
+from flotdose.ports import Clock, Link, Observer
+from flotdose.service import Service
+from flotdose_adapters.cli.warm_start import imported_history
+from flotdose_adapters.clock import SystemClock
+from flotdose_adapters.config.schema import Config
+from flotdose_adapters.console.server import serving
+from flotdose_adapters.journal.directory import only_instance, state_directory
+from flotdose_adapters.journal.recall import recall
+from flotdose_adapters.journal.recorder import recording
+from flotdose_adapters.logs.events import DoseLog, EventLog, HealthLog
+
+
+def links_of(path: Path, config: Config) -> list[Link]:
+    if missing := config.unwired():
+        raise ConfigError(
+            f"{path}: no tag for {', '.join(missing)}. Add them under [opcua.tags] or "
+            "[mqtt.tags]; `flotdose browse` lists lines to paste"
+        )
+    return [section.link(config.tags_of(section)) for section in config.link_sections().values()]
+
+
+def usual_logs() -> list[Observer]:
+    return [EventLog(), DoseLog(), HealthLog()]
+
+
+@asynccontextmanager
+async def assembled(
+    path: Path,
+    config: Config,
+    links: Sequence[Link],
+    observers: Sequence[Observer],
+    *,
+    clock: Clock | None = None,
+    runner: Runner | None = None,
+    strategy: Strategy | None = None,
+) -> AsyncIterator[Service]:
+    """The one service on this config, with its journal and console, and all that it had learnt."""
+    clock = clock or SystemClock()
+    directory = state_directory(path)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(only_instance(directory))
+        runner = runner or stack.enter_context(ThreadPoolExecutor(1, "search"))
+        wired = {tag for link in links for tag in link.tags}
+        controller = Controller(config, wired, runner, strategy)
+        recall(controller, directory, clock.now(), imported_history(path, config))
+        journal = stack.enter_context(
+            recording(controller, directory, config.journal.retention_days)
+        )
+        console = await stack.enter_async_context(serving(controller, clock, directory))
+        yield Service(controller, links, clock, [*observers, journal, console])
+
+
+async def until_stopped(work: Coroutine[None, None, None]) -> None:
+    """Do the work until it ends, or until SIGTERM or Ctrl-C cancels it."""
+    task = asyncio.create_task(work)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # Once only: a second signal must not cut the disconnects short.
+        asyncio.get_running_loop().add_signal_handler(
+            number, lambda: task.cancelling() or task.cancel()
+        )
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()
