@@ -12,6 +12,7 @@ from flotdose.control.outcome import Outcome
 from flotdose.control.settings import Learning, Settings
 from flotdose.control.window import Record, Row
 from flotdose.model.arrays import Array
+from flotdose.model.fitted import Recipe
 from flotdose.model.forecast import Forecast
 from flotdose.model.plain import PlainData
 from flotdose.model.search import Found, Search
@@ -71,9 +72,9 @@ class DoseModel(PlainData):
         return self.model_copy(update={"forecast": self.forecast.learn(row.time, x, y)})
 
 
-def search(x: Array, y: Array, learning: Learning, incumbent: Forecast | None) -> Found:
+def search(x: Array, y: Array, learning: Learning, incumbent: Recipe | None) -> Found:
     swarm = Swarm(learning.particles, learning.iterations, learning.seed)
-    return Search(x, y).run(swarm, incumbent.regression.recipe if incumbent else None)
+    return Search(x, y).run(swarm, incumbent)
 
 
 def optimise(record: Record, settings: Settings, incumbent: DoseModel | None) -> Outcome[DoseModel]:
@@ -93,7 +94,7 @@ def optimise(record: Record, settings: Settings, incumbent: DoseModel | None) ->
         if times[-1] <= incumbent.searched_until:
             return Outcome(None, "people have dosed no row since the last search")
         before = incumbent.forecast if incumbent.forecast.row_s == row_s else None
-    found = search(x, y, settings.learning, before)
+    found = search(x, y, settings.learning, before.regression.recipe if before else None)
     if before:
         forecast = before.adopt(found, times, x, y)
     else:

@@ -12,6 +12,7 @@ import numpy as np
 
 from flotdose.errors import InputError
 from flotdose.model.arrays import Array, usable_scale
+from flotdose.model.kernel import RIDGE
 
 SCORED = slice(0, 5)
 HELD_OUT = slice(5, 6)
@@ -20,7 +21,6 @@ MIN_ROWS = 12
 
 _TESTS = 6
 _MAX_BLOCKS = 120  # rows are summed in blocks, and a block is forgotten as one
-_RIDGE = 1e-12  # keeps constant and collinear inputs from dividing rounding by rounding
 
 
 class Folds:
@@ -62,7 +62,7 @@ class Folds:
         identity = np.broadcast_to(np.eye(columns), (*mean.shape[:-1], columns))
         centre = np.concatenate([-mean, identity], axis=-1)
         centred = np.stack([centre @ sums @ centre.mT for sums in (train / count, test)])
-        centred[0] += _RIDGE * identity
+        centred[0] += RIDGE * identity
         return Moments(
             products=np.ascontiguousarray(centred.transpose(1, 0, 3, 4, 2)),
             mean=origin + scale * mean[:, -1, :, 0],

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from flotdose.model.arrays import Array
 
 TINY = 1e-200  # a component with nothing left to explain comes out as zero, not as 0/0
+RIDGE = 1e-12  # on standardised X'X, it keeps collinear inputs from dividing rounding by rounding
 
 
 class Components(NamedTuple):
@@ -50,6 +51,15 @@ def extract(products: Array, weights: Array, inputs: int, count: int) -> Compone
         np.divide(covariances, np.einsum("ib,ib->b", with_x, r) + TINY, out=loadings[a])
         yx -= loadings[a, inputs:, None] * with_x  # step 5
     return Components(rotations, loadings[:, :inputs], loadings[:, inputs:])
+
+
+def squared_errors(products: Array, coefficients: Array) -> Array:
+    """(m, b): |Y - XB|² for the rows behind `products`, as Y'Y + B'(X'XB - 2X'Y)."""
+    inputs = len(coefficients)
+    xx, xy, yy = products[:inputs, :inputs], products[:inputs, inputs:], products[inputs:, inputs:]
+    slope = np.einsum("ijb,jmb->imb", xx, coefficients) - 2 * xy
+    errors: Array = np.abs(np.einsum("imb,imb->mb", coefficients, slope) + yy.diagonal().T)
+    return errors
 
 
 def _strongest(yx: Array) -> Array:

@@ -73,11 +73,8 @@ class Search:
         weights = np.exp(batch[space.log_weights])
         components = kernel.extract(train, weights, inputs, max(whole)[0])
         b = components.coefficients(np.rint(batch[0])) * batch[space.shrinkage]
-        # |Y - XB|² = Y'Y + B'(X'XB - 2X'Y)
-        slope = np.einsum("ijb,jmb->imb", test[:inputs, :inputs], b) - 2 * test[:inputs, inputs:]
-        squared = np.einsum("imb,imb->b", b, slope) + np.einsum("mmb->b", test[inputs:, inputs:])
-        total = squared.reshape(len(positions), -1).sum(axis=1)
-        rmse: Array = np.sqrt(np.abs(total) * (len(positions) / b[0].size))
+        squared = kernel.squared_errors(test, b).T.reshape(len(positions), -1)
+        rmse: Array = np.sqrt(squared.sum(axis=1) / squared.shape[1])
         return rmse
 
     def fit(self, recipe: Recipe) -> PlsModel:

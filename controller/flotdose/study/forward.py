@@ -1,0 +1,87 @@
+"""The strict study: each row of the second half is predicted from earlier rows only."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from flotdose.control import dose_model
+from flotdose.control.schedule import is_due
+from flotdose.control.settings import Learning
+from flotdose.model import folds
+from flotdose.model.arrays import Array
+from flotdose.model.forecast import Forecast
+from flotdose.model.search import Found
+from flotdose.study import baselines, principal
+from flotdose.study.result import Comparison, Equation, Study
+from flotdose.study.table import Table
+
+MIN_ROWS = 2 * folds.MIN_ROWS
+STRETCHES_ALONE = 20
+
+_LEARNING = Learning()
+
+
+def study(table: Table, advance: Callable[[float], None] = lambda part: None) -> Study:
+    """`advance` is told of each part of the work done. The parts add up to 1."""
+    table.require(MIN_ROWS)
+    first, plain = len(table) // 2, table.unlagged()
+    predicted = {
+        "last": table.y[first - 1 : -1],
+        **baselines.predict(table, first, lambda part: advance(0.2 * part)),
+        "pso-pls": _as_the_service(table, first, lambda part: advance(0.8 * part)),
+    }
+    alone, found = _from_inputs_alone(plain, first)
+    model = found.model
+    coefficients = np.array(model.coefficients)
+    intercepts = model.y_mean - model.x_mean @ coefficients
+    return Study(
+        plain,
+        tested=Comparison(table[first:], predicted),
+        inputs_alone=alone,
+        eigenvalues=principal.eigenvalues(_correlation(plain)),
+        equations={"pso-pls": Equation(model.recipe.components, intercepts, coefficients)},
+        fitness=found.fitness,
+    )
+
+
+def _as_the_service(table: Table, first: int, advance: Callable[[float], None]) -> Array:
+    """The dose model, with the service's default window and schedule."""
+    window = _window(table, first)
+    found = dose_model.search(window.x, window.y, _LEARNING, None)
+    forecast = Forecast.start(found, window.times, window.x, window.y, table.row_s, table.lags)
+    predicted, searched_at = np.empty_like(table.y), first
+    for i, time in enumerate(table.times[first:].tolist(), first):
+        if is_due(i, i - searched_at, _LEARNING, table.row_s, drifted=forecast.drifted):
+            window = _window(table, i)
+            found = dose_model.search(window.x, window.y, _LEARNING, found.model.recipe)
+            forecast = forecast.adopt(found, window.times, window.x, window.y)
+            advance((i - searched_at) / (len(table) - first))
+            searched_at = i
+        predicted[i] = forecast.predict(time, table.x[i])
+        forecast = forecast.learn(time, table.x[i], table.y[i])
+    return predicted[first:]
+
+
+def _from_inputs_alone(table: Table, first: int) -> tuple[Comparison, Found]:
+    """The regression as it works in auto, seeing no dose for a long stretch; and its last fit."""
+    edges = np.unique(np.linspace(first, len(table), STRETCHES_ALONE + 1).astype(int))
+    predicted, means, recipe = [], [], None
+    for start, stop in pairwise(edges):
+        window = _window(table, start)
+        found = dose_model.search(window.x, window.y, _LEARNING, recipe)
+        recipe = found.model.recipe
+        predicted.append(found.model.predict(table.x[start:stop]))
+        means.append(np.tile(found.model.y_mean, (stop - start, 1)))
+    alone = {"mean": np.vstack(means), "pso-pls": np.vstack(predicted)}
+    return Comparison(table[first:], alone), found
+
+
+def _window(table: Table, stop: int) -> Table:
+    return table[max(0, stop - _LEARNING.window_rows) : stop]
+
+
+def _correlation(table: Table) -> Array:
+    mean, scale = (moment[: len(table.inputs)] for moment in table.moments())
+    standardised = (table.x - mean) / scale
+    return np.asarray(standardised.T @ standardised / (len(table) - 1))
