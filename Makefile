@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: .venv/.has-core
 	$(BIN)/flotdose simulate
@@ -17,6 +17,11 @@ lint: .venv/.has-lint
 
 bench: .venv/.has-test .venv/.has-bench
 	$(BIN)/python -m tests.benchmarks
+
+# The pages that are generated from the code. Tests fail while they are out of date.
+docs: .venv/.has-core
+	$(BIN)/python -m flotdose_adapters.config.render_docs
+	$(BIN)/python -m flotdose_adapters.logs.alarm_page > docs/alarms.md
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

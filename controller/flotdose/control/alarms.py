@@ -49,7 +49,7 @@ class Alarm(Enum):
         "Check the analyser, or enter the right value with `flotdose lab`.",
     )
     ASH_STALE = Spec(
-        13, WARNING, 0,
+        13, WARNING, 10,
         "The last good assay is older than its stale_s.",
         "Freezes the correction that rests on it. Feed-forward goes on.",
         "Check the analyser, or enter a lab result.",

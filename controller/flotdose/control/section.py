@@ -1,6 +1,8 @@
 """The base of every config section."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 
 class Section(BaseModel):
@@ -9,6 +11,15 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_a_flag_for_a_number(cls, value: object, info: ValidationInfo) -> object:
+        """pydantic would take `max = true` for 1."""
+        expected = cls.model_fields[info.field_name or ""].annotation
+        if isinstance(value, bool) and bool not in (expected, *get_args(expected)):
+            raise ValueError("should be a number or text, not true or false")
+        return value
 
 
 def require_order(section: Section, low: str, high: str) -> None:

@@ -13,6 +13,8 @@ from pydantic import (
 )
 
 from flotdose.control import units
+from flotdose.control.readings import Quality
+from flotdose.control.screening import check
 from flotdose.control.section import Section
 from flotdose.control.signals import (
     CLEAN_ASH,
@@ -128,6 +130,12 @@ class Settings(Section):
             raise ValueError(
                 'control.strategy: "target" needs [signals.clean_ash] and, under [target], '
                 'clean_ash. Add them, or choose "paper"'
+            )
+        ash = self.signals.get(CLEAN_ASH)
+        if self.target and ash and check(self.target.clean_ash, ash) is not Quality.GOOD:
+            raise ValueError(
+                f"target.clean_ash: {self.target.clean_ash:g} is outside the range of "
+                f"signals.{CLEAN_ASH}, {ash.min} to {ash.max}. Mend one of them"
             )
         if self.control.write and not self.control.limits_confirmed:
             raise ValueError(

@@ -1,0 +1,101 @@
+import json
+import math
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from click.testing import CliRunner
+
+from flotdose_adapters.cli.main import main
+
+FEED = {"feed_concentration": 80, "feed_flow": 600, "makeup_water": 60, "tailings_ash": 52}
+DOSES = {"frother": 110, "collector": 670}
+
+
+def flotdose(*arguments, stdin=None):
+    result = CliRunner().invoke(main, list(map(str, arguments)), input=stdin)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def parsed(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def line(minute, **signals):
+    time = datetime(2027, 1, 4, tzinfo=UTC) + timedelta(minutes=minute)
+    return json.dumps({"time": time.isoformat(), **FEED, **DOSES, "clean_ash": 10.5, **signals})
+
+
+@pytest.fixture
+def config(tmp_path):
+    flotdose("init", "--clean-ash", 10.5, "-o", tmp_path / "bank.toml")
+    return tmp_path / "bank.toml"
+
+
+def lockstep(config, lines, *options):
+    return parsed(flotdose("replay", config, "-", *options, stdin="\n".join(lines)).stdout)
+
+
+def test_each_line_is_answered_before_the_next_is_sent_and_no_state_is_left(config):
+    command = [sys.executable, "-m", "flotdose_adapters.cli", "replay", config, "-", "--auto"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as p:
+        print(line(0), file=p.stdin, flush=True)
+        first = json.loads(p.stdout.readline())
+    time = "2027-01-04T00:00:00+00:00"
+    assert first == {"time": time, "mode": "auto", "setpoints": DOSES, "alarms": []}
+    assert list(config.parent.iterdir()) == [config]
+
+
+def test_high_ash_lowers_the_doses_the_same_way_each_time(config):
+    lines = [line(n, clean_ash=11.5 + n // 10 % 2 / 10) for n in range(240)]
+    answers = lockstep(config, lines, "--auto")
+    assert answers[-1]["setpoints"]["frother"] < 0.97 * DOSES["frother"]
+    assert answers == lockstep(config, lines, "--auto")
+
+
+def test_a_mistyped_assay_moves_no_pump(config):
+    clean = lockstep(config, [line(n) for n in range(90)], "--auto")
+    typo = lockstep(
+        config, [line(n, clean_ash=105 if n > 30 else 10.5) for n in range(90)], "--auto"
+    )
+    assert [a["setpoints"] for a in typo] == [a["setpoints"] for a in clean]
+    assert typo[31]["alarms"] == ["assay_rejected"]
+
+
+def test_null_is_bad_and_absent_is_no_news(config):
+    quiet = json.dumps({"time": "2027-01-04T00:01:00Z"})
+    answers = lockstep(config, [line(0), quiet, line(2, feed_flow=None), line(3)], "--auto")
+    assert [a["mode"] for a in answers] == ["auto", "auto", "hold", "auto"]
+
+
+def test_without_auto_it_advises_or_says_why_not(config):
+    good, bad = lockstep(config, [line(0), line(1, feed_flow="#N/A")])
+    assert (good["mode"], good["setpoints"].keys()) == ("advise", DOSES.keys())
+    assert (bad["setpoints"], bad["reason"]) == (None, "feed_flow is bad")
+
+
+@pytest.mark.parametrize(
+    "bad", ["{", "[1]", "[" * 9000, "x" * 200_000, '{"time": "noon"}', line(0)], ids=range(6)
+)
+def test_a_bad_line_is_answered_with_its_cause_and_changes_nothing(config, bad):
+    first, refusal, last = lockstep(config, [line(0), bad, line(1)], "--auto")
+    assert refusal["error"].startswith("line 2: ")
+    assert refusal["setpoints"] == first["setpoints"]
+    assert [first, last] == lockstep(config, [line(0), line(1)], "--auto")
+
+
+def test_the_iron_plant_gets_advice_or_a_reason_for_every_row(shared_data, tmp_path):
+    history, config = shared_data / "iron_flotation_hourly.csv", tmp_path / "iron.toml"
+    inputs = "Ore Pulp Density,Ore Pulp Flow,Ore Pulp pH,% Silica Feed,% Silica Concentrate"
+    choice = ["--inputs", inputs, "--outputs", "Amina Flow,Starch Flow", "--strategy", "paper"]
+    flotdose("init", history, *choice, "-o", config)
+    result = flotdose("replay", config, history)
+    answers, summary = parsed(result.stdout), parsed(result.stderr)[-1]
+    assert len(answers) == summary["rows"] == 3948
+    for answer in answers:
+        assert answer.get("reason") or all(map(math.isfinite, answer["setpoints"].values()))
+    assert answers[0]["setpoints"] is None, "the file must not be its own warm start"
+    assert summary["reoptimisations"] > 100
+    assert summary["error_against_recorded"]["amina_flow"]["rmse"] < 57.3  # repeating the last
