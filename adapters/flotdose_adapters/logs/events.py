@@ -168,7 +168,7 @@ def _alarm(cycle: Cycle, change: AlarmChange) -> None:
 
 def _reoptimised(cycle: Cycle, search: Reoptimised) -> None:
     outcomes = {
-        name: rounded({"replaced": bool(found.model), "reason": found.reason, **found.figures})
+        name: rounded({"updated": bool(found.model), "reason": found.reason, **found.figures})
         for name, found in search.outcomes.items()
     }
     version = search.models.version
