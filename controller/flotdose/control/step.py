@@ -92,6 +92,7 @@ class Controller:
             self._driving and self._mode is Mode.AUTO,
             self._handshake.manual,
             self._ramp.limits,
+            self.learner.window,
         )
         try:
             advice = self._strategy.advise(situation)

@@ -10,6 +10,7 @@ from flotdose.control.intake import View
 from flotdose.control.learning import Models
 from flotdose.control.limits import Limit
 from flotdose.control.settings import Settings
+from flotdose.control.window import Window
 
 
 class Situation(NamedTuple):
@@ -24,6 +25,8 @@ class Situation(NamedTuple):
     """Whether people are known to set the doses. While the PLC is silent, neither flag is set."""
     limits: Mapping[str, Limit]
     """The limits that bound the last step's doses."""
+    window: Window
+    """To read, never to change. A `record` of it is too slow for every step."""
 
 
 class Advice(NamedTuple):
