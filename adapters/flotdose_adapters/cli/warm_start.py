@@ -64,8 +64,8 @@ def import_history(config: Config, directory: Path) -> list[str]:
     partial = directory / f"{IMPORTED}.partial"
     partial.unlink(missing_ok=True)
     with opened(partial, create=True) as database:
-        database.add(map(labels.row, rows))
-        database.add(map(labels.assay, results))
+        database.add(map(labels.stored_row, rows))
+        database.add(map(labels.stored_assay, results))
         database.add([Configured(time.time(), source)])
         prune(database, config, retention_days=0)
     partial.replace(directory / IMPORTED)

@@ -51,8 +51,11 @@ class Console:
         return self._latest
 
     async def _status(self) -> object:
-        cycle = self._latest or await self._next_cycle()
-        return snapshot(cycle, self._controller.intake, time.monotonic() - self._latest_at)
+        """A service whose cycle has stopped does not answer, and so never looks live."""
+        cycle, overdue_s = self._latest, self._controller.settings.control.at_least(TIMEOUT_S, 2)
+        if cycle is None or time.monotonic() - self._latest_at > overdue_s:
+            cycle = await self._next_cycle()
+        return snapshot(cycle, self._controller.intake)
 
     @validate_call
     async def _lab(self, value: float, sampled: FiniteFloat, assay: str | None = None) -> object:

@@ -11,18 +11,13 @@ from flotdose.control.screening import Screen
 from flotdose.control.units import grams_per_tonne
 from flotdose.ports import Cycle
 
-STALLED_S = 10.0
-"""No cycle for this long, and for three cycles' time, is a service that does not dose."""
 
-
-def snapshot(cycle: Cycle, intake: Intake, age_s: float) -> dict[str, Any]:
+def snapshot(cycle: Cycle, intake: Intake) -> dict[str, Any]:
     decision, control = cycle.decision, cycle.decision.settings.control
     utc = datetime.fromtimestamp(decision.view.now + cycle.utc_offset_s, UTC)
     screens = intake.gauges | intake.assays
     return {
-        "live": age_s < control.at_least(STALLED_S, 3),
         "time": utc.replace(microsecond=0),
-        "age_s": round(age_s, 1),
         "cycle_s": control.cycle_s,
         "mode": str(decision.mode),
         "reason": decision.mode_reason,

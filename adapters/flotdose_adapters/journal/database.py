@@ -66,6 +66,14 @@ class Database:
         found = self._execute(query, (end, n - 1)).fetchone()
         return float(found[0]) if found else -math.inf
 
+    def span(self) -> tuple[float, float]:
+        """From the first row or decision to the last thing that happened."""
+        first, last = self._execute(
+            """SELECT min(time), (SELECT time FROM memory) FROM
+            (SELECT min(time) AS time FROM rows UNION SELECT min(time) FROM decisions)"""
+        ).fetchone()
+        return (math.inf, -math.inf) if last is None else (first, last)
+
     def delete(self, kind: type[Record], end: float, where: str = "1") -> None:
         self._execute(f"DELETE FROM {TABLES[kind]} WHERE time < ? AND {where}", (end,))
 

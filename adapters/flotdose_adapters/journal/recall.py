@@ -77,12 +77,8 @@ class _Past:
             log.warning("not_recalled", why=why)
         start = database.nth_newest(Row, self._window, self._now)
         manual_start = database.nth_newest(Row, self._window, self._now, MANUAL)
-        for rows in (
-            database.read(Row, manual_start, start, MANUAL),
-            database.read(Row, start, self._now),
-        ):
-            for time, values, manual, settled in rows:
-                yield Row(time, self._labels.take_off(values), bool(manual), bool(settled))
+        yield from self._labels.rows(database.read(Row, manual_start, start, MANUAL))
+        yield from self._labels.rows(database.read(Row, start, self._now))
 
     def results(self, database: Database) -> Iterator[Result]:
         start = database.nth_newest(Assayed, self._window, self._now)

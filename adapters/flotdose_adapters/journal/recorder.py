@@ -46,7 +46,7 @@ class Recorder:
             own = set(Settings.model_fields)  # the adapters' sections may tell of secrets
             yield Configured(utc, decision.settings.model_dump(mode="json", include=own))
         for result in decision.view.results:
-            yield self._labels.assay(result, cycle.utc_offset_s)
+            yield self._labels.stored_assay(result, cycle.utc_offset_s)
         for (alarm, subject, detail), raised in decision.alarm_changes:
             yield Alarmed(utc, str(alarm), subject, detail, raised)
         search = decision.reoptimised
@@ -56,7 +56,7 @@ class Recorder:
     def _routine(self, cycle: Cycle) -> Iterator[Record]:
         decision, now = cycle.decision, cycle.decision.view.now
         for row in decision.view.rows:
-            yield self._labels.row(row, cycle.utc_offset_s)
+            yield self._labels.stored_row(row, cycle.utc_offset_s)
         # On the minute, as rows are, so that one write takes both.
         minute = math.floor(now / DECIDED_EVERY_S)
         same_mode = self._before is not None and decision.mode is self._before.mode

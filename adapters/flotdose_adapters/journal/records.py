@@ -95,12 +95,16 @@ class Labels:
         """Leaves out what these settings no longer have, or have in another unit."""
         return {self.names[label]: value for label, value in values.items() if label in self.names}
 
-    def row(self, row: Row, utc_offset_s: float = 0) -> Row:
+    def stored_row(self, row: Row, utc_offset_s: float = 0) -> Row:
         return row._replace(time=row.time + utc_offset_s, values=self.put_on(row.values))
 
-    def assay(self, result: Result, utc_offset_s: float = 0) -> Assayed:
+    def stored_assay(self, result: Result, utc_offset_s: float = 0) -> Assayed:
         signal, value, sampled, reported = result
         return Assayed(reported + utc_offset_s, self.of[signal], value, sampled + utc_offset_s)
+
+    def rows(self, stored: Iterable[Row]) -> Iterator[Row]:
+        for time, values, manual, settled in stored:
+            yield Row(time, self.take_off(values), bool(manual), bool(settled))
 
     def results(self, assays: Iterable[Assayed]) -> Iterator[Result]:
         for reported, label, value, sampled in assays:

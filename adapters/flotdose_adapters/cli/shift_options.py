@@ -1,0 +1,54 @@
+"""What the commands for the shift share: the config, moments in time, and an output file."""
+
+import re
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import click
+
+from flotdose.errors import InputError
+
+_SECONDS = {"m": 60, "min": 60, "h": 3600, "d": 86400}
+_FORMS = "Give 07:15, '2027-01-04 07:15', 2027-01-04T07:15Z, now, or how long ago: 45m, 8h, 7d"
+
+
+def moment(text: str) -> float:
+    """UTC seconds. Without an offset it is this computer's time, and 07:15 is the last 07:15."""
+    text = text.strip()
+    if text == "now":
+        return time.time()
+    if ago := re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?(m|min|h|d)", text):
+        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    try:
+        typed = _date_and_time(text)
+        first, second = (typed.replace(fold=fold).timestamp() for fold in (0, 1))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time. {_FORMS}") from None
+    if first != second:
+        raise ValueError(f"the clocks changed at {text}. Give the date and an offset like +01:00")
+    return first
+
+
+def _date_and_time(text: str) -> datetime:
+    text = re.sub(r"(^|[ T])(\d:)", r"\g<1>0\2", text)
+    if not re.fullmatch(r"\d\d:\d\d(:\d\d)?", text):
+        return datetime.fromisoformat(text)
+    today = datetime.fromisoformat(f"{time.strftime('%F')} {text}")
+    return today if today.timestamp() <= time.time() else today - timedelta(days=1)
+
+
+def refuse_to_replace(output: Path, force: bool) -> None:
+    if output.exists() and not force:
+        raise InputError(f"{output} exists. Give -o another name, or --force to replace it.")
+
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+config_argument = click.argument("config_path", metavar="CONFIG", type=FILE)
+force_option = click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+since_option = click.option(
+    "--since", type=moment, metavar="TIME", help="The start: 06:00, '2027-01-04 06:00', 8h or 7d."
+)
+until_option = click.option(
+    "--until", type=moment, metavar="TIME", help="The end. Without it, the end of the journal."
+)

@@ -1,0 +1,60 @@
+"""`flotdose status`: what the running service is doing."""
+
+import json
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from flotdose_adapters.cli.shift_options import config_argument
+from flotdose_adapters.console.client import NotLive, ask
+from flotdose_adapters.console.screen import screen
+from flotdose_adapters.journal.directory import state_directory
+
+WATCH_S = 1.0
+_EXIT_CODES = {"info": 0, "warning": 1, "error": 2}
+
+
+@click.command()
+@config_argument
+@click.option("--watch", is_flag=True, help="Show it anew each second, until Ctrl-C.")
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON.")
+def command(config_path: Path, watch: bool, as_json: bool) -> None:
+    """Show the mode, inputs, doses and alarms.
+
+    The exit code is 0 if all is well, 1 with a warning alarm, 2 with an error alarm, and 3 if no
+    service is dosing or advising on this config.
+    """
+    directory = state_directory(config_path)
+    if not watch:
+        status = _fetch(directory)
+        _show(status, as_json)
+        sys.exit(_exit_code(status))
+    with suppress(KeyboardInterrupt):
+        while True:
+            status = _fetch(directory)
+            if not as_json:
+                click.clear()
+            _show(status, as_json)
+            time.sleep(WATCH_S)
+
+
+def _fetch(directory: Path) -> Any:
+    """Only the service itself is asked, so nothing that a dead one has left can look live."""
+    try:
+        return {"live": True, **ask(directory, "status")}
+    except NotLive as silence:
+        return {"live": False, "why": str(silence)}
+
+
+def _show(status: dict[str, Any], as_json: bool) -> None:
+    click.echo(json.dumps(status) if as_json else screen(status))
+
+
+def _exit_code(status: dict[str, Any]) -> int:
+    if not status["live"]:
+        return NotLive.exit_code
+    return max((_EXIT_CODES[alarm["severity"]] for alarm in status["alarms"]), default=0)

@@ -1,0 +1,63 @@
+"""A stretch of the journal, in a config's names, for a report or an export."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from flotdose.control.readings import Result
+from flotdose.control.settings import Settings
+from flotdose.control.window import Row
+from flotdose.errors import InputError
+from flotdose_adapters.journal.database import JOURNAL, Database, opened
+from flotdose_adapters.journal.records import DECIDED_EVERY_S, Alarmed, Assayed, Decided, Labels
+
+
+class Period:
+    def __init__(self, database: Database, settings: Settings, start: float, end: float) -> None:
+        self.settings, self.start, self.end = settings, start, end
+        self.decision_s = settings.control.at_least(DECIDED_EVERY_S, 1) + settings.control.cycle_s
+        """A decision with no other after it for this long was the last of its run."""
+        self._database, self._labels = database, Labels(settings)
+
+    def rows(self) -> Iterator[Row]:
+        return self._labels.rows(self._database.read(Row, self.start, self.end))
+
+    def results(self) -> list[Result]:
+        """In the order reported, corrected, and from early enough that the start has a value."""
+        reach_s = max(signal.stale_s for signal in self.settings.signals.values())
+        assays = self._database.read(Assayed, self.start - reach_s)
+        latest = {(r.signal, r.sampled): r for r in self._labels.results(assays)}
+        in_time = (result for result in latest.values() if result.sampled < self.end)
+        return sorted(in_time, key=lambda result: result.reported)
+
+    def decisions(self) -> Iterator[Decided]:
+        """From the one in force at the start."""
+        for decided in self._database.read(Decided, self.start - self.decision_s, self.end):
+            yield decided._replace(doses=self._labels.take_off(decided.doses))
+
+    def alarms(self) -> Iterator[Alarmed]:
+        return self._database.read(Alarmed, self.start, self.end)
+
+
+@contextmanager
+def period_of(
+    directory: Path,
+    settings: Settings,
+    start: float | None,
+    end: float | None,
+    length_s: float = math.inf,
+) -> Iterator[Period]:
+    """It ends with the journal unless told, and starts `length_s` before its end unless told."""
+    path = directory / JOURNAL
+    if not path.exists():
+        raise InputError(f"there is no {path}: the service has not yet run on this config")
+    if start is not None and end is not None and start >= end:
+        raise InputError("the period ends before it starts. Give both times with their dates")
+    with opened(path) as database:
+        first, last = database.span()
+        end = math.nextafter(last, math.inf) if end is None else end
+        start = max(first, end - length_s) if start is None else start
+        if start > last or end <= first:
+            raise InputError(f"{path} holds nothing of that period. Choose another")
+        yield Period(database, settings, start, end)
