@@ -1,6 +1,7 @@
 """The part of a config section that is the same for every protocol."""
 
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from flotdose_adapters.config.paths import ConfigPath
 
 if TYPE_CHECKING:
     from flotdose_adapters.links.base import BaseLink
+
+HOST = re.compile(r"[\w:%-]{1,63}(\.[\w-]{1,63})*\.?")
 
 
 def _credential_first(path: Path) -> Path:
@@ -67,7 +70,7 @@ class LinkConfig(Section):
     tags: Mapping[str, Wire] = {}
 
     @abstractmethod
-    def link(self, tags: Sequence[Tag]) -> "BaseLink":
+    def link(self, tags: Sequence[Tag]) -> "BaseLink[Any]":
         """The adapter for these of its tags. It is imported only now, as libraries are heavy."""
 
     def as_visitor(self) -> Self:
@@ -80,7 +83,7 @@ class LinkConfig(Section):
         if "@" in url:
             raise ValueError("holds a login. Move it to username and password_file")
         parts = urlsplit(url.strip())
-        if parts.scheme not in cls.default_ports or not parts.hostname:
+        if parts.scheme not in cls.default_ports or not HOST.fullmatch(parts.hostname or ""):
             scheme, port = next(iter(cls.default_ports.items()))
             raise ValueError(f"write it like {scheme}://host:{port}")
         if parts.port is None:

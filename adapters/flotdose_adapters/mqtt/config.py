@@ -55,6 +55,8 @@ class TopicWire(Wire):
     """Where its time stands. Without one, a gateway's back-fill cannot be told from live data."""
     template: str = '{"value": $value, "time": $time_ms, "sequence": $sequence}'
     """What a write sends, with $value, $time (ISO), $time_ms, $sequence and $uuid filled in."""
+    write_as: Literal["float", "integer", "boolean"] | None = None
+    """How $value is spelt. Unless set, flags and counts are integers and the rest floats."""
     preset: Literal["kepware", "neuron"] | None = None
     """A gateway's format. With `id`, it sets `path`, `quality`, `time` and `template`."""
     id: str | None = None
@@ -110,7 +112,7 @@ class MqttConfig(LinkConfig):
     tags: dict[str, TopicWire] = Field(default={}, max_length=256)
     """Each tag's topic, or a table with `topic` and how to read or write its payload."""
 
-    def link(self, tags: Sequence[Tag]) -> "BaseLink":
+    def link(self, tags: Sequence[Tag]) -> "BaseLink[Any]":
         from flotdose_adapters.mqtt.link import MqttLink
 
         return MqttLink(self, tags)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field, field_validator
 
@@ -53,12 +53,14 @@ class OpcUaConfig(LinkConfig):
     """The only certificate that the server may show. `flotdose trust` stores it."""
     publishing_interval_s: float = Field(default=0.25, ge=0, le=5)
     """How often the server samples and sends changes. 0 asks for its fastest."""
+    reread_s: float = Field(default=1, ge=0.001, le=5)
+    """How often every tag is read outright, to know that a constant value is still good."""
     write_timestamps: bool = False
     """Send a source timestamp with each write. Most PLCs refuse one; a few need it."""
     tags: dict[str, NodeWire] = Field(default={}, max_length=256)
     """Each tag's node id, or a table with `node`, `scale` and `offset`."""
 
-    def link(self, tags: Sequence[Tag]) -> "BaseLink":
+    def link(self, tags: Sequence[Tag]) -> "BaseLink[Any]":
         from flotdose_adapters.opcua.link import OpcUaLink
 
         return OpcUaLink(self, tags)

@@ -1,0 +1,1 @@
+"""Real servers on loopback, each in front of a plain table of tags."""

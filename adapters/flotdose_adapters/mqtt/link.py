@@ -1,0 +1,145 @@
+"""The MQTT link. Writes go at QoS 0 and unretained, so that nobody can deliver them late."""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+
+from paho.mqtt.client import MQTTMessage
+
+from flotdose.control.alarms import Alarm, Condition
+from flotdose.control.tags import Tag
+from flotdose.errors import ConfigError
+from flotdose_adapters.links.base import BaseLink, Found
+from flotdose_adapters.mqtt import payloads, tls
+from flotdose_adapters.mqtt.browse import browse
+from flotdose_adapters.mqtt.config import MqttConfig
+from flotdose_adapters.mqtt.connection import Connection
+from flotdose_adapters.mqtt.guards import Liveness, Throttle
+
+TEND_S = 1.0
+SHORT_LIVED_S = 5.0
+RETAINED = "only a retained message came, which may be of any age. Publish every few seconds"
+
+
+class MqttLink(BaseLink[MqttConfig]):
+    name = "mqtt"
+    _connection: Connection
+
+    def __init__(self, config: MqttConfig, tags: Sequence[Tag]) -> None:
+        super().__init__(config, tags, TEND_S)
+        self._readers: dict[str, dict[str, payloads.Reader]] = defaultdict(dict)
+        for name in self.reads:
+            self._readers[config.tags[name].topic][name] = payloads.Reader(config.tags[name])
+        for name in self.writes:
+            if config.tags[name].topic in self._readers:
+                raise ConfigError(
+                    f"mqtt.tags.{name}: its topic is also read, so our own write could pass "
+                    "for the plant's answer. Write to another topic"
+                )
+        self._throttles = {topic: Throttle(config.max_messages_per_s) for topic in self._readers}
+        self._liveness = Liveness(config.max_age_s)
+        self._unsubscribed: set[str] = set()
+        self._sequences = {name: itertools.count(1) for name in self.writes}
+        self._opened_at, self._short_lives = 0.0, 0
+
+    @asynccontextmanager
+    async def _open(self) -> AsyncIterator[None]:
+        self._connection = connection = Connection(self.config, self._on_message)
+        self._unsubscribed = set(self._readers)
+        async with connection.opened():
+            self.expiries = tls.expiries(self.config, connection.client.socket())
+            self._opened_at = time.monotonic()
+            try:
+                yield
+            finally:
+                self._short_lives = self._short_lives + 1 if self._is_young() else 0
+
+    async def _tend(self) -> None:
+        for topic in list(self._unsubscribed):  # singly: some brokers take only a few at a time
+            self._unsubscribed.discard(topic)
+            [reason] = await self._connection.subscribe([topic])
+            if reason.is_failure:
+                self._unsubscribed.add(topic)
+                for name in self._readers[topic]:
+                    self._fail(name, f"the broker denies us {topic}. Check its access list")
+        await self._connection.round_trip()
+
+    def _on_message(self, message: MQTTMessage) -> None:
+        topic = message.topic
+        if topic not in self._readers or topic in self._unsubscribed:
+            return
+        if message.retain:
+            self.remarks.update(dict.fromkeys(self._readers[topic], RETAINED))
+        elif self._throttles[topic].admit(len(message.payload)):
+            self._read(topic, message.payload)
+        else:
+            # Until the next tending the broker drops the excess, so other topics do not queue.
+            self._connection.client.unsubscribe(topic)
+            self._unsubscribed.add(topic)
+
+    def _read(self, topic: str, payload: bytes | bytearray) -> None:
+        try:
+            document = payloads.decode(payload)
+        except ValueError as error:
+            for name in self._readers[topic]:
+                self._fail(name, str(error))
+            return
+        for name, reader in self._readers[topic].items():
+            try:
+                self._take(name, reader.read(document))
+            except (ValueError, TypeError) as error:  # JMESPath raises both
+                self._fail(name, f"{error!s:.200}")
+
+    def _take(self, name: str, sample: payloads.Sample | None) -> None:
+        if sample is None:
+            self.remarks.setdefault(name, "its topic is live, but holds nothing at its path")
+        elif not sample.good:
+            self.remarks[name] = "its quality is not Good. Check the instrument, and `quality`"
+            self.faults.pop(name, None)
+            self._sink.put(name, None)
+        elif sample.utc_s is None or self._is_live(name, sample.utc_s):
+            self._deliver(name, sample.raw)
+
+    def _is_live(self, name: str, utc_s: float) -> bool:
+        self.clock_skew_s = utc_s - time.time()
+        try:
+            return self._liveness.admit(name, utc_s)
+        except ValueError as error:  # not put as Bad: live readings may come in between
+            self.faults[name] = str(error)
+            return False
+
+    def _encode(self, name: str, raw: float) -> str:
+        sequence = next(self._sequences[name])
+        return payloads.render(raw, self.writes[name], self.config.tags[name], sequence)
+
+    async def _send(self, encoded: Mapping[str, str]) -> dict[str, str]:
+        for name, payload in encoded.items():
+            self._connection.client.publish(self.config.tags[name].topic, payload)
+        await self._connection.round_trip()
+        return {}  # a broker drops a denied publish in silence: only the read-back shows it
+
+    def _abort(self) -> None:
+        self._connection.abort()
+
+    def explain(self, error: Exception) -> str:
+        return super().explain(tls.translate(error))
+
+    def conditions(self) -> Iterable[Condition]:
+        client_id = self.config.client_id
+        if client_id and self._short_lives >= 2 and self._is_young():
+            why = f"dropped again and again. Does another client use the client_id {client_id}?"
+            yield Condition(Alarm.LINK_DOWN, self.name, why)
+            return
+        yield from super().conditions()
+        for topic, throttle in self._throttles.items():
+            if throttle.flooded:
+                limits = f"over {self.config.max_messages_per_s} messages or 1 MiB a second"
+                yield Condition(Alarm.FLOOD, topic, limits)
+
+    def _is_young(self) -> bool:
+        return time.monotonic() - self._opened_at < SHORT_LIVED_S
+
+    async def browse(self, under: str | None, listen_s: float) -> list[Found]:
+        return await browse(self.config, under or "#", listen_s)

@@ -1,0 +1,129 @@
+"""One OPC UA session. It never reconnects: asyncua's own way loses tags and mixes up namespaces."""
+
+import asyncio
+import logging
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import Any, TypeVar
+
+from asyncua import Client, ua
+
+from flotdose_adapters.links.sockets import discard_unsent_on_close
+from flotdose_adapters.links.trouble import read_password
+from flotdose_adapters.opcua import security
+from flotdose_adapters.opcua.config import OpcUaConfig
+
+SESSION_S = 30  # a PLC has few sessions, and keeps a crashed client's for this long
+KEEP_ALIVE_S = 2
+GOODBYE_S = 0.5
+READ_LIMIT, WRITE_LIMIT, MONITOR_LIMIT = (ua.NodeId(ua.Int32(i)) for i in (11705, 11707, 11714))
+AT_MOST_PER_REQUEST = 500
+
+# Its log repeats our alarms at every retry, with tracebacks, and its debug lines hold passwords.
+logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
+
+Result = TypeVar("Result")
+
+
+class Session:
+    def __init__(self, config: OpcUaConfig) -> None:
+        self.client = Client(config.url, timeout=config.timeout_s, watchdog_intervall=SESSION_S / 2)
+        self.client.name = self.client.description = "flotdose"
+        self.client.session_timeout = SESSION_S * 1000
+        self.expiries: dict[str, datetime] = {}
+        self._config = config
+        self._limits: dict[ua.NodeId, int] = {}
+        self._transport: asyncio.Transport | None = None
+        self._subscription_id = ua.IntegerId(0)
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        client, config = self.client, self._config
+        if config.username is not None:
+            client.set_user(config.username)
+            client.set_password(read_password(config.password_file) or "")
+        try:
+            if not config.plain_text:
+                self.expiries = await security.secure(client, config)
+            await client.connect()
+            if protocol := client.uaclient.protocol:  # asyncua forgets it when it sees a loss
+                self._transport = protocol.transport
+            for node in (READ_LIMIT, WRITE_LIMIT, MONITOR_LIMIT):  # singly: the limit may be 1
+                [limit] = await self.read([node])
+                self._limits[node] = limit.to_python() or AT_MOST_PER_REQUEST
+            yield
+        finally:
+            impatience = asyncio.get_running_loop().call_later(GOODBYE_S, self.abort)
+            await client.disconnect()
+            impatience.cancel()
+
+    def abort(self) -> None:
+        if self._transport:
+            discard_unsent_on_close(self._transport.get_extra_info("socket"))
+            self._transport.abort()
+        self.client.disconnect_socket()
+
+    async def read(
+        self, nodes: Sequence[ua.NodeId], attribute: ua.AttributeIds = ua.AttributeIds.Value
+    ) -> list[ua.DataValue]:
+        read = self.client.uaclient.read_attributes
+        return await self._in_chunks(READ_LIMIT, nodes, lambda chunk: read(chunk, attribute))
+
+    async def write(self, values: Sequence[ua.WriteValue]) -> list[ua.StatusCode]:
+        write = self.client.uaclient.write
+        return await self._in_chunks(WRITE_LIMIT, values, lambda c: write(ua.WriteParameters(c)))
+
+    async def subscribe(self, on_change: Callable[[int, ua.DataValue], None]) -> None:
+        """`on_change` gets the handle given to `monitor`. It must only store."""
+
+        def on_publish(result: ua.PublishResult) -> None:
+            for notification in result.NotificationMessage.NotificationData or ():
+                if isinstance(notification, ua.DataChangeNotification):
+                    for item in notification.MonitoredItems:
+                        on_change(item.ClientHandle, item.Value)
+                elif isinstance(notification, ua.StatusChangeNotification):  # it has ended
+                    self.abort()
+
+        interval_s = self._config.publishing_interval_s
+        keep_alive = math.ceil(KEEP_ALIVE_S / max(interval_s, 0.05))
+        wish = ua.CreateSubscriptionParameters(
+            RequestedPublishingInterval=interval_s * 1000,
+            RequestedMaxKeepAliveCount=keep_alive,
+            RequestedLifetimeCount=keep_alive * SESSION_S // KEEP_ALIVE_S,
+            PublishingEnabled=True,
+        )
+        granted = await self.client.uaclient.create_subscription(wish, on_publish)
+        self._subscription_id = granted.SubscriptionId
+
+    async def monitor(self, nodes: Mapping[int, ua.NodeId]) -> set[int]:
+        """Returns the handles that the server accepted: it refuses the others without raising."""
+        sampling_ms = self._config.publishing_interval_s * 1000
+        items = [
+            ua.MonitoredItemCreateRequest(
+                ua.ReadValueId(node, ua.AttributeIds.Value),
+                ua.MonitoringMode.Reporting,
+                ua.MonitoringParameters(handle, sampling_ms, QueueSize=1, DiscardOldest=True),
+            )
+            for handle, node in nodes.items()
+        ]
+        results = await self._in_chunks(
+            MONITOR_LIMIT,
+            items,
+            lambda chunk: self.client.uaclient.create_monitored_items(
+                ua.CreateMonitoredItemsParameters(self._subscription_id, ItemsToCreate=chunk)
+            ),
+        )
+        return {h for h, result in zip(nodes, results, strict=True) if result.StatusCode.is_good()}
+
+    async def _in_chunks(
+        self,
+        limit: ua.NodeId,
+        items: Sequence[Any],
+        request: Callable[[list[Any]], Awaitable[list[Result]]],
+    ) -> list[Result]:
+        size, results = self._limits.get(limit, 1), []
+        for start in range(0, len(items), size):
+            results += await request(list(items[start : start + size]))
+        return results
