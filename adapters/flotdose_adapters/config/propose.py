@@ -1,11 +1,9 @@
 """A first config. It is good for advice and replay: a person must confirm it before it writes."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flotdose.control import units
 from flotdose.control.settings import Feed
@@ -26,11 +24,9 @@ from flotdose_adapters.history.assays import results
 from flotdose_adapters.history.config import HistoryConfig
 from flotdose_adapters.history.names import DOSES, INPUTS
 from flotdose_adapters.history.recording import in_percent
-from flotdose_adapters.history.rows import Rows, align, step_s
+from flotdose_adapters.history.rows import align, running, step_s
 from flotdose_adapters.history.series import Floats, History, Series
 
-STOP_SHARE = 0.15  # of the usual flow
-RAMP_S = 300  # left out on either side of a stop
 SLOW_S = 300  # an input that is logged no more often than this comes as separate results
 SOLIDS = (FEED_CONCENTRATION, FEED_FLOW)
 
@@ -73,8 +69,9 @@ def _from_history(
     columns = signals | reagents
     plant = History({name: in_percent(name, history.series[c]) for name, c in columns.items()})
     rows = align(plant, list(columns))
-    stop_below, running = _running(rows, list(columns))
-    ran = dict(zip(columns, rows.values[running].T, strict=True))
+    aligned = dict(zip(columns, rows.values.T, strict=True))
+    stop_below, steady = running(aligned.get(FEED_FLOW, np.zeros_like(rows.times)), rows.interval_s)
+    ran = {name: values[steady] for name, values in aligned.items()}
     assays = {n: c for n, c in signals.items() if _is_assay(n, plant.series[n], rows.interval_s)}
     section = history_section(history, columns, assays)
 
@@ -85,7 +82,7 @@ def _from_history(
         values = ran[name][np.isfinite(ran[name])]
         if name in assays:
             found = results(series, history.sampling_times.get(section["sampled"].get(name)))
-            values = found.values[running[np.searchsorted(rows.times, found.stamps)]]
+            values = found.values[steady[np.searchsorted(rows.times, found.stamps)]]
             screen |= timing(found)
         values = values if len(values) else series.values
         is_ash = usual.get("assay") and np.median(values) > 0
@@ -102,22 +99,9 @@ def _from_history(
         "control": {"row_s": rows.interval_s},
         "signals": screens,
         "reagents": pumps,
-        "feed": {"stop_below": stop_below} if stop_below else {},
+        "feed": {"stop_below": rounded(stop_below)} if stop_below else {},
         "history": section,
     }
-
-
-def _running(rows: Rows, names: list[str]) -> tuple[float, NDArray[np.bool_]]:
-    """The flow below which the feed has stopped, and the rows in which it ran steadily."""
-    flow = rows.values[:, names.index(FEED_FLOW)] if FEED_FLOW in names else np.empty(0)
-    if not np.any(flow > 0):
-        return 0, np.ones(len(rows.times), bool)
-    high = np.quantile(flow[flow > 0], 0.9)  # a plant may stand for most of its history
-    stop_below = rounded(STOP_SHARE * float(np.median(flow[flow > high / 4])))
-    stopped = flow < stop_below
-    reach = math.ceil(RAMP_S / rows.interval_s)
-    near_stop = np.convolve(stopped, np.ones(2 * reach + 1))[reach:-reach] > 0
-    return stop_below, ~(stopped if near_stop.all() else near_stop)
 
 
 def _is_assay(name: str, series: Series, row_s: float) -> bool:

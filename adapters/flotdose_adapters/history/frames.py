@@ -13,7 +13,7 @@ from flotdose.control.tags import SAMPLED
 from flotdose_adapters.history.assays import results
 from flotdose_adapters.history.config import HistoryConfig
 from flotdose_adapters.history.recording import column_of, recorded
-from flotdose_adapters.history.rows import faults, held, means, row_times
+from flotdose_adapters.history.rows import faults, held, in_auto, row_times
 from flotdose_adapters.history.series import Floats, History, Series
 
 BATCH_ROWS = 4096  # Python's floats take four times the room of numpy's
@@ -49,7 +49,7 @@ def frames(
         bad = np.isin(np.arange(len(times)), np.searchsorted(times, faults(each)))
         news[name] = News(values, sampled, bad)
     column = column_of("auto", section.auto, history.series)
-    auto = _in_auto(history.series[column], times) if column else np.zeros(len(times), bool)
+    auto = in_auto(history.series[column], times) if column else np.zeros(len(times), bool)
     stop = int(np.searchsorted(times, before))
     return _frames(times, auto, news, range(max(0, stop - (last_rows or stop)), stop))
 
@@ -71,15 +71,6 @@ def _reported(
     sampled = np.where(np.isnan(found.sampled), reported - delay_s, found.sampled)
     table[:, np.searchsorted(times, reported)] = found.values, sampled
     return table[0, :-1], table[1, :-1]
-
-
-def _in_auto(switch: Series, times: Floats) -> NDArray[np.bool_]:
-    """A switch is logged only when it moves. A row is manual only if it was so throughout."""
-    last = np.searchsorted(switch.times, times, side="right") - 1
-    in_auto: NDArray[np.bool_] = ((last >= 0) & (switch.values[last] > 0)) | (
-        means(switch, times) > 0
-    )
-    return in_auto
 
 
 def _frames(

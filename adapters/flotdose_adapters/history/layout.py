@@ -1,7 +1,6 @@
 """Which time, quality and name go with each value: wide tables, long ones, and a time per tag."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from flotdose_adapters.history.dates import DAY_S
 from flotdose_adapters.history.names import plain
 from flotdose_adapters.history.quality import QUALITY_NAME, STATUS_NAME, is_bad
 from flotdose_adapters.history.series import Floats
+from flotdose_adapters.history.size import check_grid
 from flotdose_adapters.history.table import Column, Table
 from flotdose_adapters.history.units import split_unit, usual_spelling
 
@@ -40,15 +40,13 @@ class Track:
 
 def tracks(table: Table, calendar: Calendar, notes: list[str]) -> Iterator[Track]:
     tag, value = _long_columns(table)
-    times = {
-        id(c): calendar.utc_s(c.stamps, tag.cells if tag else None) for c in table.having("stamp")
-    }
+    times = {c: calendar.utc_s(c.stamps, tag.cells if tag else None) for c in table.having("stamp")}
     sampling = [column for column in table.having("stamp") if _is_sampling(column, table, times)]
-    clocks = [column for column in table.having("stamp") if not _among(column, sampling)]
+    clocks = [column for column in table.having("stamp") if column not in sampling]
     for column in [value, *sampling] if value else table.having("number") + sampling:
-        track = Track(column.name, column.unit, column.cells, sampled=times.get(id(column)))
+        track = Track(column.name, column.unit, column.cells, sampled=times.get(column))
         if clock := _clock_of(column, clocks, table):
-            track = replace(track, times=times[id(clock)], stamped_by=clock.name)
+            track = replace(track, times=times[clock], stamped_by=clock.name)
         if quality := _quality_of(column, table, long=bool(tag)):
             bad = pl.Series(is_bad(quality.name, quality.cells))
             track = replace(track, bad_quality=quality.cells.set(~bad, None))
@@ -63,7 +61,7 @@ def _long_columns(table: Table) -> tuple[Column, Column] | tuple[None, None]:
     values = [c for c in numbers if VALUE_NAME.fullmatch(plain(split_unit(c.name)[0]))]
     tags = [c for c in texts + numbers if TAG_NAME.fullmatch(plain(c.name))]
     if tags and not values:
-        values = [column for column in numbers if not _among(column, tags)]
+        values = [column for column in numbers if column not in tags]
     elif not tags and (values or table.names[0] == "column 1"):
         values = values or numbers
         tags = [c for c in texts if not c.cells.slice(0, 100).null_count()]
@@ -73,11 +71,11 @@ def _long_columns(table: Table) -> tuple[Column, Column] | tuple[None, None]:
     return None, None
 
 
-def _is_sampling(column: Column, table: Table, times: dict[int, Floats]) -> bool:
+def _is_sampling(column: Column, table: Table, times: dict[Column, Floats]) -> bool:
     """A time that trails another time column, row by row, says when an assay was sampled."""
-    own = times[id(column)]
+    own = times[column]
     for other in table.having("stamp"):
-        age_s = (times[id(other)] - own)[np.isfinite(own)]
+        age_s = (times[other] - own)[np.isfinite(own)]
         if other is column or np.mean((age_s >= 0) & (age_s < 2 * DAY_S)) < 0.9:
             continue
         named = SAMPLING_NAME.search(column.name.lower())
@@ -90,14 +88,14 @@ def _is_sampling(column: Column, table: Table, times: dict[int, Floats]) -> bool
 
 def _clock_of(column: Column, clocks: list[Column], table: Table) -> Column | None:
     """The nearest time column before it, or after it where the times come last."""
-    columns = [c for c in table.columns if c is column or c.role == "number" or _among(c, clocks)]
-    if clocks and not _among(columns[0], clocks) and _among(columns[-1], clocks):
+    columns = [c for c in table.columns if c is column or c.role == "number" or c in clocks]
+    if clocks and columns[0] not in clocks and columns[-1] in clocks:
         columns.reverse()
     nearest = clocks[0] if clocks else None
     for before, this in zip([None, *columns], columns, strict=False):
         if this is column:
             break
-        if _among(this, clocks) and not (before and _among(before, clocks)):  # start, then end
+        if this in clocks and before not in clocks:  # start, then end
             nearest = this
     return nearest
 
@@ -120,21 +118,19 @@ def _quality_of(column: Column, table: Table, long: bool) -> Column | None:
 def _by_tag(track: Track, tag: Column, table: Table) -> Iterator[Track]:
     units = next((c.cells for c in table.columns if _UNIT_NAME.fullmatch(plain(c.name))), None)
     rows = tag.cells.to_frame("tag").with_row_index().drop_nulls()
-    for name, group in rows.group_by("tag", maintain_order=True).all().iter_rows():
+    groups = rows.group_by("tag", maintain_order=True).all()
+    check_grid(0, groups.height, table.place)
+    for name, group in zip(groups["tag"], groups["index"], strict=True):
         if re.fullmatch(r"\$RT_\w+\$", name) or name == tag.name:  # WinCC's markers; a header again
             continue
-        at = np.array(group)
-        unit = Counter(units[at].drop_nulls()).most_common(1) if units is not None else []
+        at = group.to_numpy()
+        unit = units[at].drop_nulls().mode().sort() if units is not None else []
         yield Track(
             name if track.sampled is None else f"{name} {track.name}",
-            usual_spelling(unit[0][0]) if unit else split_unit(name)[1] or track.unit,
+            usual_spelling(unit[0]) if len(unit) else split_unit(name)[1] or track.unit,
             track.cells[at],
             None if track.times is None else track.times[at],
             track.stamped_by,
             None if track.bad_quality is None else track.bad_quality[at],
             None if track.sampled is None else track.sampled[at],
         )
-
-
-def _among(column: Column, columns: list[Column]) -> bool:
-    return any(column is other for other in columns)

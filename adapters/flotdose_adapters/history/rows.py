@@ -1,14 +1,19 @@
 """Series that tick at different rates, aligned into rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flotdose_adapters.history.series import Floats, History, Series
 
 SHORTEST_ROW_S = 60.0
+LONGEST_WAIT_ROWS = 1440  # a longer wait is a gap, however sparse the readings
+STOP_SHARE = 0.15  # of the usual flow
+RAMP_S = 300  # on either side of a stop
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def row_times(chosen: Sequence[Series], interval_s: float) -> Floats:
     stamps = [each for series in chosen for each in (series.times, series.bad_times)]
     ticks = np.unique(np.ceil((np.concatenate(stamps) - origin) / interval_s).astype(np.int64))
     waits = np.diff(ticks, append=ticks[-1] + 1)
-    waits[waits * interval_s > silence_s(ticks.astype(float) * interval_s, interval_s)] = 1
+    waits[waits > min(silence_s(ticks.astype(float), 1), LONGEST_WAIT_ROWS)] = 1
     within = np.arange(waits.sum()) - np.repeat(np.cumsum(waits) - waits, waits)
     times: Floats = origin + (np.repeat(ticks, waits) + within) * interval_s
     return times
@@ -92,3 +97,22 @@ def faults(series: Series) -> Floats:
     fillers = step_s(series.times) > 1.5 * step_s(series.bad_times) > 0
     many = len(series.bad_times) >= len(series.times)
     return series.bad_times[:0] if fillers and many else series.bad_times
+
+
+def in_auto(switch: Series, times: Floats) -> NDArray[np.bool_]:
+    """A switch is logged only when it moves. A row is manual only if it was so throughout."""
+    last = np.searchsorted(switch.times, times, side="right") - 1
+    at_end: NDArray[np.bool_] = (last >= 0) & (switch.values[last] > 0)
+    return at_end | (means(switch, times) > 0)
+
+
+def running(flow: Floats, interval_s: float) -> tuple[float, NDArray[np.bool_]]:
+    """The flow below which the feed has stopped, and the rows in which it ran steadily."""
+    if not np.any(flow > 0):
+        return 0, np.ones(len(flow), bool)
+    high = np.quantile(flow[flow > 0], 0.9)  # a plant may stand for most of its history
+    stop_below = STOP_SHARE * float(np.median(flow[flow > high / 4]))
+    stopped = flow < stop_below
+    reach = math.ceil(RAMP_S / interval_s)
+    near_stop = np.convolve(stopped, np.ones(2 * reach + 1))[reach:-reach] > 0
+    return stop_below, ~(stopped if near_stop.all() else near_stop)

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -19,7 +18,7 @@ from flotdose_adapters.history.workbook import is_workbook, read_workbook
 
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 SEPARATORS = "\t;|,"  # a comma comes last because it is also a decimal mark
-SAMPLE_LINES = 300
+HEAD_LINES, HEAD_CHARACTERS = 300, 1_000_000  # what is looked at to find the separator
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,10 @@ def _split(text: str, path: Path) -> Sheet:
     if not text.strip():
         raise InputError(f"{path}: the file is empty. Export it again.")
     try:
-        separator = _separator(text)
+        separator = _separator(text[:HEAD_CHARACTERS])
         if separator is None:  # columns aligned with spaces; a date keeps its time of day
             text, separator = re.sub(r"(?<=\S) +(?=\S)(?!\d+:\d\d)", "\t", text), "\t"
-        widths = _widths(text, separator)
+        widths = _widths(text[:HEAD_CHARACTERS], separator)
         check_grid(text.count("\n"), max(widths), path)
         try:
             cells = _parse(text, separator, max(widths))
@@ -72,22 +71,17 @@ def _split(text: str, path: Path) -> Sheet:
     return Sheet(path.stem, str(path), _stripped(cells), widths)
 
 
-def _separator(text: str) -> str | None:
-    """The separator that splits most lines, or else the one that splits the last line."""
-    split_lines = {
-        separator: Counter(width > 1 for width in _widths(text, separator) if width)
-        for separator in SEPARATORS
-    }
-    most = max(counts[True] for counts in split_lines.values())
-    for separator, counts in split_lines.items():
-        if counts[True] > 0.6 * most and counts[True] >= counts[False] / 10:
-            return separator
-    return None
+def _separator(head: str) -> str | None:
+    """The first one that splits about as many lines as any does. A title need not be split."""
+    lines = len(head.strip().split("\n"))
+    split = {mark: sum(width > 1 for width in _widths(head, mark)) for mark in SEPARATORS}
+    enough = max(0.6 * max(split.values()), 0.1 * min(lines, HEAD_LINES))
+    return next((mark for mark in SEPARATORS if split[mark] > enough), None)
 
 
-def _widths(text: str, separator: str) -> tuple[int, ...]:
-    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
-    return tuple(map(len, islice(csv.reader(lines, delimiter=separator), SAMPLE_LINES)))
+def _widths(head: str, separator: str) -> tuple[int, ...]:
+    rows = csv.reader(io.StringIO(head), delimiter=separator)
+    return tuple(map(len, islice(rows, HEAD_LINES)))
 
 
 def _parse(text: str, separator: str, width: int) -> pl.DataFrame:

@@ -1,23 +1,22 @@
-"""How large a history file may be. Each limit is far above a year of one-minute rows."""
+"""How large a history file may be. A year of one-minute rows for ten tags takes a tenth of it."""
 
 from pathlib import Path
 
 from flotdose.errors import InputError
 
-MAX_BYTES = 1_000_000_000  # of a text file, or of a workbook when unpacked
-MAX_CELLS = 100_000_000
+MAX_BYTES = 500_000_000  # of a text file, or of a workbook when unpacked
+MAX_CELLS = 50_000_000
 MAX_COLUMNS = 2_000
-MEND = "Export fewer tags or a shorter period."
+MEND = "Export fewer tags or a shorter period, and delete stray cells far from the table."
 
 
-def check_bytes(size: int, path: Path) -> None:
+def check_bytes(size: int, place: Path | str) -> None:
     if size > MAX_BYTES:
-        raise InputError(f"{path}: holds more than the limit of {MAX_BYTES // 10**6} MB. {MEND}")
+        raise InputError(f"{place}: holds more than the limit of {MAX_BYTES // 10**6} MB. {MEND}")
 
 
-def check_grid(rows: int, columns: int, path: Path) -> None:
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
-        raise InputError(
-            f"{path}: {rows:,} rows of {columns:,} columns are past the limit of "
-            f"{MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. {MEND}"
-        )
+def check_grid(rows: int, columns: int, place: Path | str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{place}: more than the limit of {MAX_COLUMNS:,} columns or tags. {MEND}")
+    if rows * columns > MAX_CELLS:
+        raise InputError(f"{place}: more than the limit of {MAX_CELLS:,} cells. {MEND}")

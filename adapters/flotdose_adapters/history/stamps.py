@@ -1,11 +1,10 @@
 """Cells to dates and times of day."""
 
 import re
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from flotdose_adapters.history.config import DateOrder
 from flotdose_adapters.history.dates import DAY_S, is_date, midnight_s
@@ -46,30 +45,31 @@ def stamps_from_numbers(values: Floats) -> pl.Series | None:
     return milliseconds.cast(pl.Datetime("ms")).dt.to_string(f"%F %T%.f{zone}")
 
 
-@dataclass(frozen=True)
 class Stamps:
-    """A time column cut into dates and times of day. Both repeat, so each is parsed once."""
+    """A time column. Stamps, dates and times of day all repeat, so each is parsed only once."""
 
-    dates: pl.Series
-    clocks: pl.Series
-
-    @classmethod
-    def split(cls, cells: pl.Series) -> Self:
-        return cls(cells.str.replace(CLOCK, ""), cells.str.extract(CLOCK, 0))
-
-    def distinct_dates(self) -> list[str]:
-        return self.dates.drop_nulls().unique(maintain_order=True).to_list()
+    def __init__(self, cells: pl.Series) -> None:
+        distinct = cells.unique(maintain_order=True)
+        self._rows = _places(cells, distinct)
+        self._dates = distinct.str.replace(r"\s*" + CLOCK, "")
+        clocks = distinct.str.extract(CLOCK, 0).fill_null("0:00")
+        self._clocks = clocks.unique()
+        self._clock_rows = _places(clocks, self._clocks)
+        self.dates: list[str] = self._dates.drop_nulls().unique(maintain_order=True).to_list()
 
     def wall_and_offset_s(self, order: DateOrder) -> tuple[Floats, Floats]:
         """The time on the wall and its offset from UTC, each NaN where the stamp has none."""
-        days = {date: midnight_s(date, order) for date in self.distinct_dates()}
-        day_s = self.dates.replace_strict(days, default=None, return_dtype=pl.Float64).to_numpy()
-        clocks = self.clocks.fill_null("0:00").to_frame("clock")
-        read = clocks.join(_read_clocks(clocks.unique()), "clock", "left", maintain_order="left")
-        return day_s + read["time_s"].to_numpy(), read["offset_s"].to_numpy().astype(float)
+        days = {date: midnight_s(date, order) for date in self.dates}
+        day_s = self._dates.replace_strict(days, default=None, return_dtype=pl.Float64).to_numpy()
+        time_s, offset_s = _read_clocks(self._clocks).to_numpy()[self._clock_rows].T
+        return (day_s + time_s)[self._rows], offset_s[self._rows]
 
 
-def _read_clocks(clocks: pl.DataFrame) -> pl.DataFrame:
+def _places(cells: pl.Series, distinct: pl.Series) -> NDArray[np.int64]:
+    return cells.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
+
+
+def _read_clocks(clocks: pl.Series) -> pl.DataFrame:
     def part(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
 
@@ -82,10 +82,9 @@ def _read_clocks(clocks: pl.DataFrame) -> pl.DataFrame:
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     has_offset = pl.coalesce("utc", "sign").is_not_null()
     return (
-        clocks.with_columns(parts=pl.col("clock").str.extract_groups(_CLOCK_PARTS))
-        .unnest("parts")
+        clocks.str.extract_groups(_CLOCK_PARTS)
+        .struct.unnest()
         .select(
-            "clock",
             time_s=pl.when(exists).then(time_s),
             offset_s=pl.when(has_offset).then(sign * (part("oh") * 3600 + part("om") * 60)),
         )

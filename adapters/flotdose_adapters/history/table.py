@@ -13,16 +13,18 @@ from flotdose_adapters.history.names import plain
 from flotdose_adapters.history.numbers import decimal_mark, read_numbers
 from flotdose_adapters.history.quality import is_quality
 from flotdose_adapters.history.sheets import Sheet
-from flotdose_adapters.history.stamps import EXCEL_DAY_ZERO, Stamps, stamps_from_numbers
+from flotdose_adapters.history.stamps import CLOCK, EXCEL_DAY_ZERO, Stamps, stamps_from_numbers
 
 Role = Literal["number", "stamp", "clock", "quality", "text"]
-_TIME_NAME = re.compile(r"time|date|stamp|epoch|sampled|reported|时间|日期|^(ts?|utc|column1)$")
+_TIME_NAME = re.compile(
+    r"^(time|date|epoch|unix|utc|ts?$|column1$)|(time|date|stamp|sampled|时间戳?|日期)$"
+)
 _TOTAL = (
     r"(?i)^((grand |sub)?totals?|sum|mean|average|avg|min(imum)?|max(imum)?|[合总小]计|平均值?)\b"
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     name: str
     unit: str | None
@@ -31,7 +33,7 @@ class Column:
 
     @cached_property
     def stamps(self) -> Stamps:
-        return Stamps.split(self.cells)
+        return Stamps(self.cells)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,6 @@ class Table:
     name: str
     place: str
     columns: list[Column]
-    first_line: int
 
     @property
     def names(self) -> list[str]:
@@ -51,7 +52,7 @@ class Table:
 
     @cached_property
     def dates(self) -> list[str]:
-        return [date for stamps in self.stamps for date in stamps.distinct_dates()]
+        return [date for stamps in self.stamps for date in stamps.dates]
 
     def having(self, role: Role) -> list[Column]:
         return [column for column in self.columns if column.role == role]
@@ -68,10 +69,10 @@ def read_table(sheet: Sheet, notes: list[str]) -> Table | None:
     for index, (name, unit, cells) in enumerate(zip(header.names, header.units, body, strict=True)):
         if cells.null_count() < len(cells):
             role: Role = "quality" if is_quality(name, cells) else column_kind(cells)
-            columns.append(Column(name or f"column {index + 1}", unit, role, cells))
+            columns.append(_dated(Column(name or f"column {index + 1}", unit, role, cells)))
         elif name:
             notes.append(f"{sheet.place}: left out {name!r}, which is empty.")
-    return Table(sheet.name, sheet.place, _with_stamps(columns), header.first_data_row + 1)
+    return Table(sheet.name, sheet.place, _joined(columns))
 
 
 def _check_widths(sheet: Sheet, header: Header) -> None:
@@ -97,26 +98,28 @@ def _without_totals(body: pl.DataFrame, place: str, notes: list[str]) -> pl.Data
     return body.head(body.height - len(totals) + totals.arg_true()[0])
 
 
-def _with_stamps(columns: list[Column]) -> list[Column]:
-    """Recognise times written as numbers, and join a date to the time of day beside it."""
-    has_stamps = any(column.role == "stamp" for column in columns)
-    columns = [_numbers_as_stamps(column, has_stamps) for column in columns]
-    dates = [index for index, column in enumerate(columns) if column.role == "stamp"]
+def _joined(columns: list[Column]) -> list[Column]:
+    """Each time of day takes the date of the nearest column of bare dates, which then goes."""
+    if not any(column.role == "clock" for column in columns):
+        return columns
+    dates = [
+        index
+        for index, column in enumerate(columns)
+        if column.role == "stamp" and column.cells.str.extract(CLOCK, 0).drop_nulls().n_unique() < 2
+    ]
+    joined, used = list(columns), set()
     for index, column in enumerate(columns):
         if column.role == "clock" and dates:
-            date = columns[min(dates, key=lambda other: abs(other - index))]
-            if date.stamps.clocks.drop_nulls().n_unique() <= 1 or date.name in column.name:
-                days = date.stamps.dates.forward_fill()  # a merged cell holds the day once
-                cells = days + " " + column.cells.str.replace(EXCEL_DAY_ZERO, "")
-                columns[index] = replace(column, role="stamp", cells=cells)
-                joined = date
-                return [column for column in columns if column is not joined]
-    return columns
+            used.add(date := min(dates, key=lambda other: abs(other - index)))
+            days = columns[date].cells.str.replace(CLOCK, "").forward_fill()  # as in a merged cell
+            cells = days + " " + column.cells.str.replace(EXCEL_DAY_ZERO, "")
+            joined[index] = replace(column, role="stamp", cells=cells)
+    return [column for index, column in enumerate(joined) if index not in used]
 
 
-def _numbers_as_stamps(column: Column, has_stamps: bool) -> Column:
-    name = plain(column.name)
-    if column.role != "number" or not _TIME_NAME.search(name) or (has_stamps and "ms" in name):
+def _dated(column: Column) -> Column:
+    """Numbers are times only under a name that says so."""
+    if column.role != "number" or not _TIME_NAME.search(plain(column.name)):
         return column
     values, _ = read_numbers(column.cells, decimal_mark(sample(column.cells)) or "point")
     cells = stamps_from_numbers(values)

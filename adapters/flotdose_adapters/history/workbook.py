@@ -1,17 +1,23 @@
 """Workbooks to grids of text."""
 
 import io
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from flotdose.errors import InputError
 from flotdose_adapters.history.size import check_bytes, check_grid
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_FILLED_CELL = r"""\sr=["'][A-Za-z]+\d+["'][^>/]*>"""
+_SHARED_TEXT = r"""\st=["']s["'][^>]*>\s*<(\w+:)?v>\d{1,9}"""
 
 
 def is_workbook(data: bytes) -> bool:
@@ -21,17 +27,49 @@ def is_workbook(data: bytes) -> bool:
 def read_workbook(data: bytes, path: Path, only: str | None) -> Iterator[tuple[str, pl.DataFrame]]:
     try:
         if data.startswith(ZIP):
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                check_bytes(sum(part.file_size for part in archive.infolist()), path)
+            _check_size(zipfile.ZipFile(io.BytesIO(data)), path)
         book = fastexcel.read_excel(data)
         if only is not None and only not in book.sheet_names:
             raise InputError(f"{path}: no sheet {only!r}. It has: {', '.join(book.sheet_names)}.")
         for name in [only] if only else book.sheet_names:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            check_grid(sheet.height, sheet.width, path)
             yield name, sheet.to_polars()
-    except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
-        raise InputError(
-            f"{path}: not a readable workbook ({str(error).splitlines()[0]}). "
-            "Save it again as xlsx or CSV, without a password."
-        ) from None
+    except DAMAGE as error:
+        raise _unreadable(path, str(error).partition("\n")[0]) from None
+
+
+def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
+    """A tiny file can unpack to gigabytes, or have them taken for one cell at XFD1048576, or for
+    one long text that every cell shares. The library would abort, so we measure first."""
+    if "xl/workbook.xml" not in archive.namelist():
+        raise _unreadable(path, "it is some other zip file")
+    size = sum(part.file_size for part in archive.infolist())
+    check_bytes(size, path)
+    parts = {name.lower(): archive.read(name) for name in archive.namelist()}
+    texts = re.finditer(rb"</(\w+:)?si>", parts.pop("xl/sharedstrings.xml", b""))
+    lengths = np.diff([0, *(text.end() for text in texts)], append=0).clip(0)
+    for name, content in parts.items():
+        if name.endswith(".xml"):
+            xml = pl.Series([content.decode(errors="replace")])
+            check_grid(*_extent(_found(xml, _FILLED_CELL)), path)
+            shared = _found(xml, _SHARED_TEXT).str.extract(r"\d+$", 0).cast(pl.Int64)
+            size += int(lengths.take(shared.to_numpy(), mode="clip").sum())
+            check_bytes(size, path)
+
+
+def _found(xml: pl.Series, pattern: str) -> pl.Series:
+    return xml.str.extract_all(pattern).explode().drop_nulls()
+
+
+def _extent(cells: pl.Series) -> tuple[int, int]:
+    """The last row and column among references such as `AB12`."""
+    rows = cells.str.extract(r"\d+", 0).cast(pl.Float64).to_numpy().max(initial=0)
+    letters = cells.str.slice(4, 8).str.extract(r"^[A-Za-z]+", 0).str.to_uppercase().unique()
+    columns = (sum(26**n * (ord(x) - 64) for n, x in enumerate(reversed(a))) for a in letters)
+    return int(min(rows, 1e12)), max(columns, default=0)
+
+
+def _unreadable(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path}: not a readable workbook ({cause}). Save it as xlsx or CSV, without a password."
+    )
