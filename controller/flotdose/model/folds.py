@@ -53,7 +53,7 @@ class Folds:
         blocks = padded.reshape(1 + columns, self.blocks, -1).swapaxes(0, 1)
         products = blocks @ blocks.swapaxes(1, 2)
         scale = usable_scale(origin, np.sqrt(products.sum(axis=0).diagonal()[1:] / (rows - 1)))
-        products /= np.outer(np.r_[1, scale], np.r_[1, scale])
+        products /= np.outer(np.append(1, scale), np.append(1, scale))
 
         train = np.tensordot(self.train, products, 1)
         test = np.tensordot(self.test, products, 1)
@@ -63,8 +63,10 @@ class Folds:
         centre = np.concatenate([-mean, identity], axis=-1)
         centred = np.stack([centre @ sums @ centre.mT for sums in (train / count, test)])
         centred[0] += RIDGE * identity
+        xx, xy = np.split(centred[0, ..., : x.shape[1], :], [x.shape[1]], axis=-1)
         return Moments(
             products=np.ascontiguousarray(centred.transpose(1, 0, 3, 4, 2)),
+            least_squares=np.linalg.solve(xx, xy).transpose(0, 2, 3, 1),
             mean=origin + scale * mean[:, -1, :, 0],
             scale=scale,
             rows=count[:, -1, 0, 0],
@@ -76,6 +78,7 @@ class Moments:
     """All that the search needs of [X Y], whatever the number of rows. Indexed by half-life."""
 
     products: Array  # (half-life, train or test, i, j, fold): a row's mean, about the train mean
+    least_squares: Array  # (half-life, i, m, fold): what PLS with every component comes to
     mean: Array  # (half-life, i), of the final fit
     scale: Array  # (i,): the products are of columns divided by this
     rows: Array  # (half-life,): what the final fit remembers

@@ -36,21 +36,22 @@ def extract(products: Array, weights: Array, inputs: int, count: int) -> Compone
     there, and the results hold for the columns as they are.
     """
     stacked = products[:, :inputs].copy()  # X'X above Y'X: one product with r gives p and q
-    yx = stacked[inputs:]
-    x_weights, y_weights = weights[:inputs], weights[inputs:]
-    both_weights = y_weights[:, None] * x_weights
+    yx, x_weights = stacked[inputs:], weights[:inputs]
+    yx_weights = weights[inputs:, None] * x_weights
     rotations = np.empty((count, *x_weights.shape))
     loadings = np.empty((count, *weights.shape))
+    x_loadings, y_loadings = loadings[:, :inputs], loadings[:, inputs:]
     for a in range(count):
-        r = np.multiply(_strongest(yx * both_weights), x_weights, out=rotations[a])  # step 2
+        r = np.multiply(_strongest(yx * yx_weights), x_weights, rotations[a])  # step 2
         if a:  # step 3
-            overlap = np.einsum("aib,ib->ab", loadings[:a, :inputs], r)
+            overlap = np.einsum("aib,ib->ab", x_loadings[:a], r)
             r -= np.einsum("aib,ab->ib", rotations[:a], overlap)
         covariances = np.einsum("ijb,jb->ib", stacked, r)  # step 4
         with_x = covariances[:inputs]
-        np.divide(covariances, np.einsum("ib,ib->b", with_x, r) + TINY, out=loadings[a])
-        yx -= loadings[a, inputs:, None] * with_x  # step 5
-    return Components(rotations, loadings[:, :inputs], loadings[:, inputs:])
+        np.divide(covariances, np.add.reduce(with_x * r, initial=TINY), loadings[a])
+        if a + 1 < count:  # step 5
+            yx -= y_loadings[a, :, None] * with_x
+    return Components(rotations, x_loadings, y_loadings)
 
 
 def squared_errors(products: Array, coefficients: Array) -> Array:
@@ -58,7 +59,7 @@ def squared_errors(products: Array, coefficients: Array) -> Array:
     inputs = len(coefficients)
     xx, xy, yy = products[:inputs, :inputs], products[:inputs, inputs:], products[inputs:, inputs:]
     slope = np.einsum("ijb,jmb->imb", xx, coefficients) - 2 * xy
-    errors: Array = np.abs(np.einsum("imb,imb->mb", coefficients, slope) + yy.diagonal().T)
+    errors: Array = np.abs(np.add.reduce(coefficients * slope) + yy.diagonal().T)
     return errors
 
 
@@ -69,6 +70,7 @@ def _strongest(yx: Array) -> Array:
         return first
     gram = np.einsum("mib,nib->mnb", yx, yx)
     if len(yx) == 2:  # two reagents, two ashes: the eigenvector is an angle, at a tenth of the cost
-        angle = np.arctan2(gram[0, 1] + gram[0, 1], gram[0, 0] - gram[1, 1]) / 2
+        cross = gram[0, 1]
+        angle = np.arctan2(cross + cross, gram[0, 0] - gram[1, 1]) * 0.5
         return np.asarray(first + np.tan(angle) * yx[1])
     return np.asarray(np.einsum("mib,bm->ib", yx, np.linalg.eigh(gram.T)[1][..., -1]))

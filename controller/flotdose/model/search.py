@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +29,14 @@ class Found:
     fitness: list[float]  # the swarm's best error on its own folds, by iteration
 
 
+class _Case(NamedTuple):
+    """What a particle's indices select. With every component, weights have no effect."""
+
+    products: Array
+    components: int  # to extract
+    solution: Array | None
+
+
 class Search:
     """Models of `y`, rows in time order, from `x`: a table, or a function from grid to table.
 
@@ -47,6 +56,7 @@ class Search:
         self.space = Space(len(first), self._inputs, self._y.shape[1], grid)
         self.folds = Folds(len(first), gap_rows, self.space.half_lives_rows)
         self._moments = {self._middle: self.folds.reduce(first, self._y)}
+        self._cases: dict[tuple[int, ...], _Case] = {}
 
     def run(self, swarm: Swarm, incumbent: Recipe | None = None) -> Found:
         """Both rivals are fitted on the same earlier rows, so neither has seen its test."""
@@ -55,7 +65,7 @@ class Search:
         starts = [self._best_plain(self._middle)] + ([] if rival is None else [rival])
         flight = swarm.minimise(self.errors, space.low, space.high, np.array(starts))
         if rival is None:
-            rival = self._best_plain(tuple(np.rint(flight.best[space.whole][2:]).astype(int)))
+            rival = self._best_plain(tuple(space.indices(flight.best)[2:]))
         challenger_error, rival_error = self.errors(np.array([flight.best, rival]), HELD_OUT)
         accepted = bool(challenger_error < rival_error)
         model = self.fit(space.recipe(flight.best if accepted else rival))
@@ -63,18 +73,19 @@ class Search:
 
     def errors(self, positions: Array, folds: slice = SCORED) -> Array:
         """The test error of every particle over `folds`, without touching a row."""
-        inputs, space = self._inputs, self.space
-        whole = np.rint(positions[:, space.whole]).astype(int).tolist()
-        train, test = np.concatenate(
-            [self._reduced(tuple(at)).products[memory, ..., folds] for _, memory, *at in whole],
-            axis=-1,
-        )
-        batch = positions.T.repeat(folds.stop - folds.start, axis=1)
-        weights = np.exp(batch[space.log_weights])
-        components = kernel.extract(train, weights, inputs, max(whole)[0])
-        b = components.coefficients(np.rint(batch[0])) * batch[space.shrinkage]
-        squared = kernel.squared_errors(test, b).T.reshape(len(positions), -1)
-        rmse: Array = np.sqrt(squared.sum(axis=1) / squared.shape[1])
+        space, inputs, width = self.space, self._inputs, folds.stop - folds.start
+        keys = [(folds.start, folds.stop, *at) for at in space.indices(positions)]
+        cases = [self._cases.get(key) or self._add_case(key) for key in keys]
+        products, counts, solutions = zip(*cases, strict=True)
+        both, batch = np.concatenate(products, axis=-1), positions.T.repeat(width, axis=1)
+        components = kernel.extract(both[0], np.exp(batch[space.log_weights]), inputs, max(counts))
+        b = components.coefficients(np.array(counts).repeat(width))
+        for k, solution in enumerate(solutions):
+            if solution is not None:
+                b[..., k * width : (k + 1) * width] = solution
+        b *= batch[space.shrinkage]
+        squared = kernel.squared_errors(both[1], b).T.reshape(len(positions), -1)
+        rmse: Array = np.sqrt(np.add.reduce(squared, axis=1) / squared.shape[1])
         return rmse
 
     def fit(self, recipe: Recipe) -> PlsModel:
@@ -82,11 +93,21 @@ class Search:
         position = self.space.position(recipe)
         if position is None:
             raise InputError("The recipe is for other columns or another grid than these rows.")
-        _, memory, *at = np.rint(position[self.space.whole]).astype(int).tolist()
+        _, memory, *at = self.space.indices(position)
         moments = self._reduced(tuple(at))
         covariance = moments.products[memory, 0, ..., FINAL.start]
         mean, rows = moments.mean[memory], moments.rows[memory]
         return PlsModel.fit(recipe, mean, moments.scale, covariance, rows)
+
+    def _add_case(self, key: tuple[int, ...]) -> _Case:
+        start, stop, count, memory, *at = key
+        moments, components = self._reduced(tuple(at)), self.space.counts[count]
+        products = moments.products[memory, ..., start:stop]
+        if components < self._inputs:
+            case = _Case(products, components, None)
+        else:
+            case = _Case(products, 0, moments.least_squares[memory, ..., start:stop])
+        return self._cases.setdefault(key, case)
 
     def _best_plain(self, at: tuple[int, ...]) -> Array:
         positions = self.space.plain(at)

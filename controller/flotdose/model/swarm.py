@@ -41,8 +41,9 @@ class Swarm:
         shape = (self.particles, len(low))
         position = random.uniform(low, high, shape)
         position[: len(starts)] = starts[: self.particles]
-        limit = np.minimum(MAX_VELOCITY, (high - low) / 2)
-        velocity = random.uniform(-limit, limit, shape)
+        low, high = np.full(shape, low), np.full(shape, high)  # quicker than broadcasting each time
+        fastest = np.minimum(MAX_VELOCITY, (high - low) / 2)
+        velocity = random.uniform(-fastest, fastest)
         own_best, own_error = position.copy(), np.full(self.particles, np.inf)
         fitness: list[float] = []
         for _ in range(self.iterations):
@@ -53,9 +54,9 @@ class Swarm:
             fitness.append(float(own_error[leader]))
             if fitness[-1] <= self.min_error:
                 break
-            own, social = LEARNING_FACTOR * random.random((2, *shape))
+            pulls = LEARNING_FACTOR * random.random((2, *shape))
             velocity *= INERTIA
-            velocity += own * (own_best - position) + social * (own_best[leader] - position)
-            velocity = np.minimum(np.maximum(velocity, -limit), limit)
+            velocity += pulls[0] * (own_best - position) + pulls[1] * (own_best[leader] - position)
+            velocity = np.minimum(np.maximum(velocity, -fastest), fastest)
             position = np.minimum(np.maximum(position + velocity, low), high)
         return Flight(own_best[leader], fitness)
