@@ -82,6 +82,11 @@ class BaseLink(ABC, Generic[ConfigT]):
     def explain(self, error: Exception) -> str:
         return f"{self.config.url}: {explain(error)}"
 
+    def cautions(self) -> Iterable[str]:
+        """What works, but whoever commissions it should know."""
+        if self.config.plain_text:
+            yield "plain text: anyone on the network can read, and can pose as the other side"
+
     async def run(self, sink: Sink) -> None:
         self._sink = sink
         while True:

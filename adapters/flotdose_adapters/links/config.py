@@ -1,9 +1,10 @@
 """The part of a config section that is the same for every protocol."""
 
+import itertools
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
@@ -39,6 +40,10 @@ class Wire(Section):
     offset: float = 0
     """See `scale`."""
 
+    @abstractmethod
+    def reaches(self, other: Self, its_tag: Tag) -> bool:
+        """Whether what is written here arrives there."""
+
     @model_validator(mode="before")
     @classmethod
     def _expand_bare_string(cls, given: Any) -> Any:
@@ -72,6 +77,14 @@ class LinkConfig(Section):
     @abstractmethod
     def link(self, tags: Sequence[Tag]) -> "BaseLink[Any]":
         """The adapter for these of its tags. It is imported only now, as libraries are heavy."""
+
+    def clashes(self, tags: Sequence[Tag]) -> Iterator[str]:
+        """Tags that one of our writes would land on, besides its own."""
+        for tag, other in itertools.permutations(tags, 2):
+            if tag.direction == "write" and self.tags[tag.name].reaches(
+                self.tags[other.name], other
+            ):
+                yield f"{tag.name}: writing it would change {other.name}. Give each its own place"
 
     def as_visitor(self) -> Self:
         """The settings for a second connection, which must not disturb the service's."""

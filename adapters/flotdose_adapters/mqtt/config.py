@@ -62,6 +62,11 @@ class TopicWire(Wire):
     id: str | None = None
     """For a preset: `Channel1.Device1.Tag1` on Kepware, `node/group/tag` on Neuron."""
 
+    def reaches(self, other: Self, its_tag: Tag) -> bool:
+        # Writes may share a topic, if their templates name their tags.
+        told_apart = its_tag.direction == "write" and self.template != other.template
+        return self.topic == other.topic and not told_apart
+
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, given: Any) -> Any:

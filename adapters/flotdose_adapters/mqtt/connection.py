@@ -141,4 +141,6 @@ class Connection:
             why = f"the broker dropped us: {reason}"
         else:
             why = "the connection was closed. The broker's log may say why"
+        if client_id := self._config.client_id:
+            why += f". If this repeats, another client may be using the client_id {client_id}"
         self._loop.call_soon_threadsafe(self.abort, LinkError(why))

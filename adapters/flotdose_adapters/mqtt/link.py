@@ -10,7 +10,6 @@ from paho.mqtt.client import MQTTMessage
 
 from flotdose.control.alarms import Alarm, Condition
 from flotdose.control.tags import Tag
-from flotdose.errors import ConfigError
 from flotdose_adapters.links.base import BaseLink, Found
 from flotdose_adapters.mqtt import payloads, tls
 from flotdose_adapters.mqtt.browse import browse
@@ -19,7 +18,6 @@ from flotdose_adapters.mqtt.connection import Connection
 from flotdose_adapters.mqtt.guards import Liveness, Throttle
 
 TEND_S = 1.0
-SHORT_LIVED_S = 5.0
 RETAINED = "only a retained message came, which may be of any age. Publish every few seconds"
 
 
@@ -32,17 +30,10 @@ class MqttLink(BaseLink[MqttConfig]):
         self._readers: dict[str, dict[str, payloads.Reader]] = defaultdict(dict)
         for name in self.reads:
             self._readers[config.tags[name].topic][name] = payloads.Reader(config.tags[name])
-        for name in self.writes:
-            if config.tags[name].topic in self._readers:
-                raise ConfigError(
-                    f"mqtt.tags.{name}: its topic is also read, so our own write could pass "
-                    "for the plant's answer. Write to another topic"
-                )
         self._throttles = {topic: Throttle(config.max_messages_per_s) for topic in self._readers}
         self._liveness = Liveness(config.max_age_s)
         self._unsubscribed: set[str] = set()
         self._sequences = {name: itertools.count(1) for name in self.writes}
-        self._opened_at, self._short_lives = 0.0, 0
 
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[None]:
@@ -50,11 +41,7 @@ class MqttLink(BaseLink[MqttConfig]):
         self._unsubscribed = set(self._readers)
         async with connection.opened():
             self.expiries = tls.expiries(self.config, connection.client.socket())
-            self._opened_at = time.monotonic()
-            try:
-                yield
-            finally:
-                self._short_lives = self._short_lives + 1 if self._is_young() else 0
+            yield
 
     async def _tend(self) -> None:
         for topic in list(self._unsubscribed):  # singly: some brokers take only a few at a time
@@ -126,20 +113,19 @@ class MqttLink(BaseLink[MqttConfig]):
     def explain(self, error: Exception) -> str:
         return super().explain(tls.translate(error))
 
+    def cautions(self) -> Iterable[str]:
+        yield from super().cautions()
+        if self.writes:
+            yield "a broker drops a denied write in silence, so only the read-back can show one"
+        if untimed := [name for name in self.reads if not self.config.tags[name].time]:
+            yield f"a back-fill would pass for live data, as no `time` is set: {', '.join(untimed)}"
+
     def conditions(self) -> Iterable[Condition]:
-        client_id = self.config.client_id
-        if client_id and self._short_lives >= 2 and self._is_young():
-            why = f"dropped again and again. Does another client use the client_id {client_id}?"
-            yield Condition(Alarm.LINK_DOWN, self.name, why)
-            return
         yield from super().conditions()
         for topic, throttle in self._throttles.items():
             if throttle.flooded:
                 limits = f"over {self.config.max_messages_per_s} messages or 1 MiB a second"
                 yield Condition(Alarm.FLOOD, topic, limits)
-
-    def _is_young(self) -> bool:
-        return time.monotonic() - self._opened_at < SHORT_LIVED_S
 
     async def browse(self, under: str | None, listen_s: float) -> list[Found]:
         return await browse(self.config, under or "#", listen_s)

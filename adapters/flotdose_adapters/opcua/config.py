@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, field_validator
 
@@ -27,6 +27,9 @@ class NodeWire(Wire):
 
     node: str
     """Its node id: `nsu=URI;s=NAME`, or `ns=INDEX;s=NAME`, which a PLC download may shift."""
+
+    def reaches(self, other: Self, its_tag: Tag) -> bool:
+        return self.node == other.node
 
     @field_validator("node")
     @classmethod

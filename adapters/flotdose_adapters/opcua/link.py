@@ -1,7 +1,7 @@
 """The OPC UA link: changes come by subscription, and a periodic read vouches for the rest."""
 
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
@@ -43,8 +43,7 @@ class OpcUaLink(BaseLink[OpcUaConfig]):
             self._namespaces = await session.client.get_namespace_array()
             self._nodes = found = self._resolve(self._namespaces)
             for name in self.tags - found.keys():
-                known = ", ".join(self._namespaces)
-                self._fail(name, f"the server lacks its namespace. It has: {known}")
+                self._fail(name, f"its namespace is not among the server's: {self._namespaces}")
             self._types, self._in_doubt = {}, self.writes.keys() & found.keys()
             self._unmonitored = {h: found[n] for h, n in self._by_handle.items() if n in found}
             if self._unmonitored:
@@ -124,6 +123,13 @@ class OpcUaLink(BaseLink[OpcUaConfig]):
 
     def _abort(self) -> None:
         self._session.abort()
+
+    def cautions(self) -> Iterable[str]:
+        yield from super().cautions()
+        for name, node in self._nodes.items():
+            if self.config.tags[name].node.startswith("ns="):
+                better = nodes.spell(node, self._namespaces)
+                yield f"{name}: a PLC download may shift its namespace index. Write {better!r}"
 
     def explain(self, error: Exception) -> str:
         return super().explain(refusals.translate(error))

@@ -1,0 +1,47 @@
+"""`flotdose check`: tests a config against the plant, and writes nothing to it."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import click
+
+from flotdose_adapters.config.load import load_config
+from flotdose_adapters.config.schema import Config
+from flotdose_adapters.links.findings import Finding, examine
+from flotdose_adapters.links.listening import listening
+
+COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
+
+
+@click.command()
+@click.argument("path", metavar="CONFIG", type=click.Path(path_type=Path))
+@click.option(
+    "--listen",
+    "listen_s",
+    metavar="SECONDS",
+    type=click.FloatRange(1, 86400),
+    default=15,
+    show_default=True,
+    help="How long to wait for a tag that is silent.",
+)
+def command(path: Path, listen_s: float) -> None:
+    """Test every link and tag of a config, writing nothing. Exits with 1 on any problem."""
+    config = load_config(path)
+    click.echo(f"Listening for up to {listen_s:g} s.", err=True)
+    findings = asyncio.run(_examine(config, listen_s))
+    width = max(len(finding.subject) for finding in findings)
+    for level, subject, text in findings:
+        click.echo(
+            f"{click.style(f'{level:7}', fg=COLOURS[level])}  {subject:{min(width, 24)}}  {text}"
+        )
+    problems = sum(finding.level == "problem" for finding in findings)
+    click.echo(f"\n{problems or 'No'} problem{'' if problems == 1 else 's'}.")
+    sys.exit(1 if problems else 0)
+
+
+async def _examine(config: Config, listen_s: float) -> list[Finding]:
+    sections = config.link_sections().values()
+    links = [section.as_visitor().link(config.tags_of(section)) for section in sections]
+    async with listening(links, listen_s) as heard:
+        return list(examine(config, links, heard))

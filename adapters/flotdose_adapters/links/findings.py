@@ -1,0 +1,146 @@
+"""Judges a config by what its links have heard. Each problem comes with its mend."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from flotdose.control import screening, tags, units
+from flotdose.control.alarms import Alarm
+from flotdose.control.readings import Quality
+from flotdose.control.settings import Settings
+from flotdose.control.signals import FEED_FLOW, Signal
+from flotdose.control.tags import Tag
+from flotdose.outbox import HEARTBEAT_WRAP
+from flotdose_adapters.links.base import BaseLink
+from flotdose_adapters.links.listening import Heard
+
+SKEW_S = 5
+UNITS = "Check its unit and scale"
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "problem"]
+    subject: str
+    text: str
+
+
+def examine(settings: Settings, links: Sequence[BaseLink[Any]], heard: Heard) -> Iterator[Finding]:
+    for link in links:
+        yield from _of_link(link)
+        if link.connected:
+            yield from (_of_read(tag, link, heard, settings) for tag in link.reads.values())
+            yield from (_of_write(tag, link, settings) for tag in link.writes.values())
+    yield from _of_wiring(settings, {name for link in links for name in link.tags})
+    yield from _of_dosage(settings, {n: v for n, v in heard.values.items() if v is not None})
+
+
+def _of_link(link: BaseLink[Any]) -> Iterator[Finding]:
+    if link.connected:
+        yield Finding("ok", link.name, f"connected to {link.config.url}")
+    for alarm, subject, detail in link.conditions():
+        if alarm is Alarm.LINK_DOWN:
+            yield Finding("problem", subject, f"{detail}. Its {len(link.tags)} tags are unchecked")
+        elif alarm is not Alarm.TAG_FAILED:  # which is told with its tag
+            yield Finding("problem", subject, f"{detail}. {alarm.value.remedy}")
+    if (skew_s := link.clock_skew_s) is not None and abs(skew_s) > SKEW_S:
+        side = "ahead of" if skew_s > 0 else "behind"
+        yield Finding(
+            "problem", link.name, f"its clock is {abs(skew_s):.0f} s {side} ours. Use NTP"
+        )
+    yield from (Finding("note", link.name, caution) for caution in link.cautions())
+
+
+def _of_read(tag: Tag, link: BaseLink[Any], heard: Heard, settings: Settings) -> Finding:
+    name, value = tag.name, heard.values.get(tag.name)
+    signal = _expected(tag, settings)
+    if why := link.faults.get(name) or (value is None and link.remarks.get(name)):
+        return Finding("problem", name, why)
+    if value is None and signal.assay:
+        return Finding("note", name, "no result came while listening. --listen waits longer")
+    if value is None:
+        return Finding(
+            "problem",
+            name,
+            f"nothing came, and it is stale after {signal.stale_s:g} s. "
+            "Have it sent every few seconds, changed or not, or --listen for longer",
+        )
+    if tag.kind == "time":
+        return _of_sampling_time(name, value, signal)
+    shown = f"{value:.6g} {signal.unit}".strip()
+    if name == tags.PLC_HEARTBEAT and name not in heard.changed:
+        return Finding("problem", name, f"stands still at {shown}. The PLC must keep changing it")
+    match screening.check(value, signal):
+        case Quality.BAD:
+            return Finding("problem", name, f"{shown} stands for no value. Check the instrument")
+        case Quality.OUT_OF_RANGE:
+            low, high = ("any" if end is None else f"{end:g}" for end in (signal.min, signal.max))
+            return Finding("problem", name, f"{shown} is out of range, {low} to {high}. {UNITS}")
+    return Finding("ok", name, shown)
+
+
+def _expected(tag: Tag, settings: Settings) -> Signal:
+    """The range and the patience with which the service will take this tag."""
+    if signal := settings.signals.get(tag.name):
+        return signal
+    if assay := settings.signals.get(
+        tag.name.removesuffix(tags.SAMPLED).removesuffix(tags.COUNTER)
+    ):
+        return Signal(assay=True, stale_s=assay.stale_s, sentinels=())
+    limits: dict[str, Any] = {"min": 0, "max": 1} if tag.kind == "flag" else {}
+    if reagent := settings.reagents.get(tag.name.removesuffix(tags.FLOW)):
+        limits = {"unit": reagent.unit, "min": -0.05 * reagent.max, "max": 1.05 * reagent.max}
+    if tag.name == tags.ASH_TARGET and (aim := settings.target):
+        limits = {"min": aim.clean_ash - aim.max_shift, "max": aim.clean_ash + aim.max_shift}
+    return Signal(stale_s=settings.plc.timeout_s, sentinels=(), **limits)
+
+
+def _of_sampling_time(name: str, utc_s: float, assay: Signal) -> Finding:
+    age_s = time.time() - utc_s
+    shown = f"{abs(age_s) / 60:.0f} min {'ago' if age_s >= 0 else 'from now'}"
+    if -screening.CLOCK_SKEW_S <= age_s <= assay.stale_s:
+        return Finding("ok", name, shown)
+    mend = "If it holds local time, set its offset in seconds; if not, enter a new result"
+    return Finding("problem", name, f"{shown}, so the result will be ignored. {mend}")
+
+
+def _of_write(tag: Tag, link: BaseLink[Any], settings: Settings) -> Finding:
+    reagent = settings.reagents.get(tag.name.removesuffix(tags.SETPOINT).removesuffix(tags.ADVICE))
+    others = {tags.HEARTBEAT: HEARTBEAT_WRAP, tags.STATUS: 999, tags.SHED_REQUEST: 1}
+    highest = reagent.max if reagent else others.get(tag.name, 99)
+    try:
+        for value in (0, highest):
+            link.encode(tag.name, value)
+    except ValueError as error:
+        return Finding("problem", tag.name, str(error))
+    return Finding("ok", tag.name, f"takes 0 to {highest:g}; nothing was written")
+
+
+def _of_wiring(settings: Settings, wired: set[str]) -> Iterator[Finding]:
+    unwired = [tag for tag in tags.tag_list(settings) if tag.name not in wired]
+    for tag in unwired:
+        if tag.needed == "always":
+            yield Finding("problem", tag.name, "has no tag. `flotdose browse` lists lines to paste")
+    if later := [tag.name for tag in unwired if tag.needed == "to write"]:
+        yield Finding("note", "control.write", f"will need tags for {', '.join(later)}")
+    for name in settings.reagents:
+        if name + tags.FLOW not in wired:
+            blind = f"a blocked pump cannot be seen. Wire {name + tags.FLOW}, if a meter exists"
+            yield Finding("note", name, blind)
+
+
+def _of_dosage(settings: Settings, values: Mapping[str, float]) -> Iterator[Finding]:
+    """A wrong unit that passes every range still shows in grams per tonne."""
+    solids_tph = units.solids_tph(values, settings.signals, settings.feed.solids_density_g_ml)
+    if solids_tph is None or values[FEED_FLOW] < settings.feed.stop_below:
+        yield Finding("note", "g/t", "unknown: it takes a running feed, in units that we know")
+        return
+    for name, reagent in settings.reagents.items():
+        gpt = units.grams_per_tonne(values[name], reagent, solids_tph) if name in values else None
+        if gpt is None:
+            continue
+        shown = f"{gpt:.4g} g/t of {solids_tph:.4g} t/h dry solids"
+        if (reagent.min_gpt or 0) <= gpt <= (reagent.max_gpt or gpt):
+            yield Finding("ok", name, f"{shown}. Is that what the plant doses?")
+        else:
+            mend = "Check the units of the dose and the feed, then min_gpt and max_gpt"
+            yield Finding("problem", name, f"{shown} is outside its band. {mend}")
