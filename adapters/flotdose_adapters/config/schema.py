@@ -44,6 +44,7 @@ class Config(Settings):
         ]
         owners: dict[str, str] = {}
         for link, section in self.link_sections().items():
+            problems += [f"{link}.tags.{clash}" for clash in section.clashes(self.tags_of(section))]
             for name in section.tags:
                 if name not in known:
                     problems.append(f"{link}.tags.{name}: no such tag. {suggest(name, known)}")
