@@ -10,6 +10,14 @@ import click
 from flotdose_adapters.mock.random_plants import AshSource, random_plant, with_ash_source
 from flotdose_adapters.mock.spec import PlantSpec
 
+protocol_option = click.option(
+    "--protocol",
+    type=click.Choice(["opcua", "mqtt", "both"]),
+    default="both",
+    show_default=True,
+    help="With both, the assays and the make-up water are on MQTT and the rest on OPC UA.",
+)
+
 
 class Between(click.FloatRange):
     """A range that also refuses NaN, which no comparison does."""

@@ -17,6 +17,14 @@ class Handshake:
     _silent_s: float = TIMEOUT_S
     _was_pressed: bool = False
 
+    @property
+    def alive(self) -> bool:
+        return self._silent_s < TIMEOUT_S
+
+    @property
+    def state(self) -> str:
+        return "enabled" if self.enable else "fallback" if self.fallback else "manual"
+
     def scan(
         self, scan_s: float, heartbeat: float, shed_request: bool, press_on: bool, press_off: bool
     ) -> None:
@@ -26,7 +34,7 @@ class Handshake:
 
         if press_off:
             self.enable = self.fallback = False
-        elif shed_request or self._silent_s >= TIMEOUT_S:
+        elif shed_request or not self.alive:
             self.enable, self.fallback = False, self.fallback or self.enable
         elif press_on and not self._was_pressed:  # a stuck button must not enable again
             self.enable, self.fallback = True, False

@@ -66,6 +66,11 @@ class PlantSpec:
         return Doses.at(self.frother_g_t, self.collector_g_t, self.feed.solids_t_h)
 
     @property
+    def history_min(self) -> int:
+        """How much history it takes to commission: three days, or 14 without an analyser."""
+        return (3 if self.analyser else 14) * 1440
+
+    @property
     def pump_max(self) -> Doses:
         frother, collector = self.design_doses
         return Doses(round(4 * frother, -1), round(4 * collector, -2))

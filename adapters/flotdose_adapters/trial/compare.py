@@ -7,19 +7,19 @@ from flotdose_adapters.mock.operator import Operator
 from flotdose_adapters.mock.plant import Plant
 from flotdose_adapters.mock.spec import PlantSpec
 from flotdose_adapters.trial import baselines
-from flotdose_adapters.trial.run import DAY_MIN, Policy, Run, run
+from flotdose_adapters.trial.run import Policy, Run, run
 from flotdose_adapters.trial.strategies import Commissioned
 
 RATIO_PI = "g/t ratio + PI"
 
 
 class Trial:
-    """A plant after its operators' history: three days of it, or 14 without an analyser."""
+    """A plant after its operators' history, and who may take it over."""
 
     def __init__(self, spec: PlantSpec, minutes: int) -> None:
         self.plant, operator = Plant(spec), Operator(spec)
         self.minutes = minutes
-        self.history = run(self.plant, operator, (3 if spec.analyser else 14) * DAY_MIN)
+        self.history = run(self.plant, operator, spec.history_min)
         self.commissioned = ours = Commissioned(self.history)
         self.contenders: dict[str, Callable[[], Policy]] = {
             "operator": lambda: deepcopy(operator),

@@ -1,0 +1,125 @@
+"""`flotdose simulate`: the real service against the mock plant, faster than real time."""
+
+import asyncio
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import structlog
+from rich.console import Console
+
+from flotdose.ports import Observer
+from flotdose_adapters.cli.plant_options import Between, plant_options, protocol_option
+from flotdose_adapters.cli.report import write_report
+from flotdose_adapters.cli.wiring import assembled, links_of, until_stopped, usual_logs
+from flotdose_adapters.config.load import load_config
+from flotdose_adapters.config.render import render_config
+from flotdose_adapters.config.schema import Config
+from flotdose_adapters.journal.directory import state_directory
+from flotdose_adapters.logs.events import DoseLog, EventLog, iso, rounded
+from flotdose_adapters.logs.output import logging_to
+from flotdose_adapters.mock.cable import Cable
+from flotdose_adapters.mock.commissioning import Protocol, fronts_for, proposed, wired
+from flotdose_adapters.mock.site import Site
+from flotdose_adapters.mock.spec import PlantSpec
+from flotdose_adapters.reports.scores import print_scores
+from flotdose_adapters.simulation.faults import FAULTS
+from flotdose_adapters.simulation.peer import Peer
+from flotdose_adapters.simulation.rig import Rig
+from flotdose_adapters.simulation.story import Story
+
+# An exchange takes milliseconds, and every tag must be heard anew in each.
+HURRIED: dict[str, dict[str, Any]] = {
+    "opcua": {"publishing_interval_s": 0, "reread_s": 0.003},
+    "mqtt": {"max_messages_per_s": 100_000},
+}
+SCENARIOS = "\b\nScenarios:\n" + "\n".join(f"  {name:19}{f.story}" for name, f in FAULTS.items())
+
+log = structlog.get_logger()
+
+
+@click.command(epilog=SCENARIOS)
+@protocol_option
+@click.option("--hours", type=Between(0.5, 24 * 366), help="Plant time: 24, or 3 with a scenario.")
+@click.option(
+    "--speed",
+    type=Between(min=1),
+    default=1600,
+    show_default=True,
+    help="Plant seconds for each real second, at most.",
+)
+@click.option(
+    "--scenario",
+    type=click.Choice(list(FAULTS)),
+    metavar="NAME",
+    help="A fault to watch, halfway through.",
+)
+@plant_options
+def command(
+    spec: PlantSpec, protocol: Protocol, hours: float | None, speed: float, scenario: str | None
+) -> None:
+    """Run the real service against the mock plant, through real sockets on loopback."""
+    if scenario and (needs := FAULTS[scenario].needs) and protocol not in (needs, "both"):
+        raise click.UsageError(f"--scenario {scenario} needs --protocol {needs} or both.")
+    minutes = round(60 * (hours or (3 if scenario else 24)))
+    path = Path(tempfile.mkdtemp(prefix="flotdose-"), "simulation.toml")
+    site = Site(spec, time.time() // 60 * 60, spec.history_min)
+    story = Story(site, minutes, scenario)
+    # A person cannot read a line for each plant minute at this speed.
+    logs = [EventLog(), DoseLog(every_s=1800)] if sys.stdout.isatty() else usual_logs()
+
+    async def play() -> None:
+        config = proposed(site, path.parent)
+        async with simulated(site, config, path, protocol, speed, logs) as rig:
+            await story.play(rig)
+
+    with logging_to(sys.stdout):
+        asyncio.run(until_stopped(play()))
+        if not (scores := story.scores()):
+            raise click.Abort
+        report = path.with_name("report.html")
+        write_report(load_config(path), state_directory(path), report)
+        figures = {who: rounded(score._asdict()) for who, score in scores.items()}
+        log.info("summary", timestamp=iso(site.now_utc), **figures, report=str(report))
+    if sys.stdout.isatty():
+        click.echo("\nSince the switch to auto, on the same simulated feed and coal:")
+        print_scores(scores, Console())
+        click.echo(f"Report: {report}")
+
+
+@asynccontextmanager
+async def simulated(
+    site: Site,
+    proposal: Config,
+    path: Path,
+    protocol: Protocol,
+    speed: float,
+    observers: Sequence[Observer],
+) -> AsyncIterator[Rig]:
+    """The servers, and the service as `flotdose run` assembles it from the config at `path`."""
+    async with AsyncExitStack() as stack:
+        fronts, cables, sections = fronts_for(site, proposal, protocol, ports={}), {}, {}
+        for name, front in fronts.items():
+            await front.start()
+            stack.push_async_callback(front.stop)
+            cables[name] = cable = Cable(front.port)
+            sections[name] = front.section(await cable.start()) | HURRIED[name]
+            stack.push_async_callback(cable.stop)
+        await asyncio.to_thread(path.write_text, render_config(wired(proposal, sections)), "utf-8")
+
+        config = load_config(path)
+        links = links_of(path, config)
+        peers = {link.name: Peer(fronts[link.name], cables[link.name], link) for link in links}
+        rig = Rig(site, peers, speed)
+        service = await stack.enter_async_context(
+            assembled(
+                path, config, [*peers.values()], observers, clock=rig.clock, runner=rig.runner
+            )
+        )
+        async with rig.driving(service):
+            yield rig

@@ -1,0 +1,71 @@
+"""The plant with its PLC and its operator, as the table of tags that a server shows."""
+
+from flotdose.control import tags
+from flotdose_adapters.mock.history import tag_values
+from flotdose_adapters.mock.operator import Operator
+from flotdose_adapters.mock.plant import Plant
+from flotdose_adapters.mock.plc import Handshake, Pump
+from flotdose_adapters.mock.spec import PlantSpec
+from flotdose_adapters.mock.streams import Doses
+
+
+class Site:
+    def __init__(self, spec: PlantSpec, now_utc: float, history_min: int) -> None:
+        """The operators have already dosed it for `history_min`, up to `now_utc`."""
+        self.plant, self.operator = Plant(spec), Operator(spec)
+        self.start_utc = now_utc - 60 * history_min
+        self.history = []
+        for _ in range(history_min):
+            self.plant.advance(self.operator(self.plant.panel))
+            self.history.append(self.plant.panel)
+
+        self.handshake = Handshake()
+        self.pumps = {
+            name: Pump(max_rate, manual_rate=rate, in_use=rate)
+            for name, max_rate, rate in zip(
+                Doses._fields, spec.pump_max, self.plant.panel.doses, strict=True
+            )
+        }
+        self.received: dict[str, float] = {}
+        self.in_local: set[str] = set()
+        self.blocked: set[str] = set()
+        self._pressed: bool | None = None
+
+    @property
+    def now_utc(self) -> float:
+        return self.start_utc + self.plant.panel.time_s
+
+    def receive(self, tag: str, value: float) -> None:
+        self.received[tag] = value
+
+    def press(self, on: bool) -> None:
+        """The operator's enable or disable button."""
+        self._pressed = on
+
+    def scan(self, dt_s: float) -> None:
+        """The PLC scans once, and the plant runs on its pump rates for `dt_s`."""
+        received, handshake, panel = self.received, self.handshake, self.plant.panel
+        pressed, self._pressed = self._pressed, None
+        heartbeat, shed = received.get(tags.HEARTBEAT, 0), bool(received.get(tags.SHED_REQUEST))
+        handshake.scan(dt_s, heartbeat, shed, pressed is True, pressed is False)
+        if handshake.state == "manual":
+            dials = Doses(*(pump.manual_rate for pump in self.pumps.values()))
+            turned = self.operator(panel._replace(doses=dials))
+            for pump, rate in zip(self.pumps.values(), turned, strict=True):
+                pump.manual_rate = rate
+        for name, pump in self.pumps.items():
+            setpoint = received.get(name + tags.SETPOINT, pump.in_use)
+            pump.scan(dt_s, handshake, setpoint, panel.feed.solids_t_h, name not in self.in_local)
+        flows = (0.0 if name in self.blocked else pump.in_use for name, pump in self.pumps.items())
+        self.plant.advance(Doses(*flows), dt_s)
+
+    def readings(self) -> dict[str, float]:
+        panel = self.plant.panel
+        values = tag_values(panel, self.start_utc)
+        for (name, pump), flow in zip(self.pumps.items(), panel.doses, strict=True):
+            values[name] = pump.in_use
+            values[name + tags.FLOW] = flow
+            values[name + tags.REMOTE] = name not in self.in_local
+        values[tags.ENABLE] = self.handshake.enable
+        values[tags.PLC_HEARTBEAT] = self.handshake.plc_heartbeat
+        return values

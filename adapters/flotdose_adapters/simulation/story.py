@@ -1,0 +1,88 @@
+"""What happens in `flotdose simulate`, and how the operator would have done meanwhile."""
+
+from copy import deepcopy
+
+import structlog
+
+from flotdose_adapters.logs.events import iso
+from flotdose_adapters.mock import steady
+from flotdose_adapters.mock.site import Site
+from flotdose_adapters.mock.streams import Coal
+from flotdose_adapters.simulation.faults import DOWN_AT_START, FAULTS, Fault
+from flotdose_adapters.simulation.rig import Rig
+from flotdose_adapters.trial.run import Run, Score
+
+CYCLE_S = 20
+"""The longest that fits a minute evenly and keeps the PLC's 30 s time-out fed."""
+NOTICE_MIN = 3
+"""How long the operator takes to enable again, once a fault is mended."""
+
+log = structlog.get_logger()
+
+
+class Story:
+    """A twin of the plant stays with the operator, and meets the same feed and coal."""
+
+    def __init__(self, site: Site, minutes: int, scenario: str | None) -> None:
+        self._minutes, self._scenario = minutes, scenario
+        self._plant = site.plant
+        self._twin, self._twin_operator = deepcopy(self._plant), deepcopy(site.operator)
+        self._runs = {who: Run(self._plant.target_ash) for who in ("operator", "controller")}
+        self._minute = 0
+        self._enabled_at = minutes // 6
+
+    async def play(self, rig: Rig) -> None:
+        self._rig, fault = rig, FAULTS.get(self._scenario or "")
+        rig.configure("learning", reoptimise_s=min(8 * 3600, 60 * self._minutes / 3))
+        self._tell("The operator doses by hand. The service follows, and learns")
+        if fault and self._scenario == DOWN_AT_START:
+            await self._suffer(fault)
+        await rig.run_for(CYCLE_S - 1)  # links come up at the real cycle of 1 s
+        rig.configure("control", cycle_s=CYCLE_S)
+        await self._run_until(self._enabled_at)
+        self._enable("The operator enables the service")
+
+        await self._run_until(self._minutes // 2)
+        if fault is None:
+            self._change_coal()
+        elif self._scenario != DOWN_AT_START:
+            await self._suffer(fault)
+            await self._run_until(self._minute + NOTICE_MIN)
+            if not rig.site.handshake.enable:
+                self._enable("The PLC has been on its fallback. The operator enables again")
+        await self._run_until(self._minutes)
+
+    def scores(self) -> dict[str, Score]:
+        """From the switch to auto until now. Empty if that is still to come."""
+        runs = {who: run[self._enabled_at :] for who, run in self._runs.items()}
+        return {who: run.score() for who, run in runs.items() if run.panels}
+
+    async def _run_until(self, minute: float) -> None:
+        while self._minute < minute:
+            await self._rig.run_for(60 - self._plant.panel.time_s % 60)
+            self._minute += 1
+            self._twin.feed_running = self._plant.feed_running
+            self._twin.advance(self._twin_operator(self._twin.panel))
+            self._runs["operator"].note(self._twin)
+            self._runs["controller"].note(self._plant)
+
+    async def _suffer(self, fault: Fault) -> None:
+        self._tell(fault.story)
+        async with fault.holds(self._rig, fault.victim(self._rig)):
+            await self._run_until(self._minute + fault.minutes)
+        self._tell("The fault is over")
+
+    def _enable(self, story: str) -> None:
+        self._tell(story)
+        self._rig.site.press(on=True)
+
+    def _change_coal(self) -> None:
+        spec = self._plant.spec
+        dirtier = self._plant.product.feed_ash < steady.settled(spec, spec.design_doses).feed_ash
+        size = spec.coal_spread if dirtier else -spec.coal_spread
+        for plant in self._plant, self._twin:
+            plant.change_coal(Coal(rock=0.14 * size, oxidation=-0.15 * size))
+        self._tell(f"{'Dirtier' if dirtier else 'Cleaner'} coal arrives. No instrument shows it")
+
+    def _tell(self, what: str) -> None:
+        log.info("plant", timestamp=iso(self._rig.clock.now()), what=what)
