@@ -1,44 +1,148 @@
-"""The `target` strategy: a g/t recipe, trimmed slowly by clean ash."""
+"""Chooses the best rung that the data support, and minds what all the rungs share."""
 
 import math
+from collections.abc import Iterator, Mapping
 
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 
-from flotdose.control.signals import CLEAN_ASH
+from flotdose.control.alarms import Alarm, Condition
+from flotdose.control.feed import FeedState
+from flotdose.control.limits import Limit, limit
+from flotdose.control.signals import CLEAN_ASH, CLEAN_ASH_LAB
 from flotdose.control.strategy import Advice, Situation
-from flotdose.control.units import dose_at
+from flotdose.control.target import usual
+from flotdose.control.target.evidence import ASHES
+from flotdose.control.target.lab import analyser_bias
+from flotdose.control.target.law import Aim, Law
+from flotdose.control.target.model import log_load
+from flotdose.control.target.split import clean_yield
+from flotdose.control.target.trim import Trim
 
-TRIM_PER_POINT_HOUR = 0.15
-AUTHORITY = math.log(2)
+ABSENCE_S = 3600.0
+LEAST, MOST = (Limit.PUMP_MIN, Limit.GPT_MIN), (Limit.PUMP_MAX, Limit.GPT_MAX)
+
+
+class Saved(BaseModel):
+    """The rest is worked out again from the window."""
+
+    usual: dict[str, float] | None
+    correction: float
+    trim: float
+    split_centre: float
 
 
 class TargetStrategy:
     def __init__(self) -> None:
-        self._ratios: dict[str, float] = {}
-        self._trim = 0.0
-        self._sampled = -math.inf
+        self._law, self._trim = Law(), Trim()
+        self._usual: usual.Usual | None = None
+        self._bias = 0.0
+        self._before: Situation | None = None
 
     def advise(self, situation: Situation) -> Advice:
-        view, target = situation.view, situation.target
-        if not situation.driving and view.doses and view.load > 0:
-            self._ratios = {name: dose / view.load for name, dose in view.doses.items()}
-            self._trim = 0.0
-        for result in view.results:
-            if result.signal == CLEAN_ASH and situation.driving and target:
-                hours = min(max(result.sampled - self._sampled, 0), 3600) / 3600
-                self._trim += TRIM_PER_POINT_HOUR * hours * (target - result.value)
-                self._trim = min(max(self._trim, -AUTHORITY), AUTHORITY)
-                self._sampled = result.sampled
-        doses = {}
-        for name, reagent in situation.settings.reagents.items():
-            dose = dose_at(reagent.recipe_gpt, reagent, view.solids_tph)
-            if dose is None and name not in self._ratios:
-                return Advice(None, "recipe", f"no recipe for {name}, and no dose in use")
-            doses[name] = (dose or self._ratios[name] * view.load) * math.exp(self._trim)
-        return Advice(doses, "recipe", "no history to learn from")
+        view, config, model = situation.view, situation.settings.target, situation.models.response
+        assert config and situation.target, "the settings demand a target for this strategy"
+        self._catch_up(situation)
+        if self._usual is None and view.usable and view.feed is not FeedState.STOPPED:
+            self._usual = usual.from_recipe(view, situation.settings, None)
+        if self._usual is None:
+            return Advice(None, "recipe", "there is no history, no recipe_gpt and no dose in use")
+
+        aim = Aim(
+            situation.target + self._bias, self._bias, math.log(config.authority), self._usual
+        )
+        if model:
+            advice, correction = self._law.advise(situation, model, aim), self._law.correction
+        else:
+            advice, correction = self._trimmed(situation, aim), self._trim.value
+        figures = {**(advice.figures or {}), "correction": math.exp(correction)}
+        if self._bias:
+            figures["analyser_bias"] = self._bias
+        if fraction := clean_yield(view):
+            figures["yield_pct"] = 100 * fraction
+        conditions = [
+            *advice.conditions,
+            *_conditions(situation, aim, correction, config.tolerance),
+        ]
+        return advice._replace(figures=figures, conditions=conditions)
+
+    def _catch_up(self, situation: Situation) -> None:
+        """Notice a start, an absence, a change of hands, and news from the lab."""
+        view, settings, before = situation.view, situation.settings, self._before
+        self._before = situation
+        if before is None or any(result.signal == CLEAN_ASH_LAB for result in view.results):
+            self._bias = analyser_bias(situation.window.results, view.now)
+        absence_s = settings.control.at_least(ABSENCE_S, 3)
+        if before and situation.manual == before.manual and view.now - before.view.now <= absence_s:
+            return
+        record = situation.window.record()
+        last = before.view.now if before else record.rows.time.max(initial=-math.inf)
+        if view.now - last > absence_s or (before and situation.manual):
+            self._law.restart(since=view.now)
+            self._trim = Trim()
+        self._law.restart()
+        people = usual.from_people(record.manual_rows, settings)
+        if people and people != self._usual:
+            self._usual, self._law.probe.centre = people, 0.0
+
+    def _trimmed(self, situation: Situation, aim: Aim) -> Advice:
+        """The lower rungs: a feed-forward that knows nothing of ash, and a slow trim."""
+        view, dose_model = situation.view, situation.models.dose
+        if situation.driving and view.feed is FeedState.RUNNING:
+            bounds = situation.limits.values()
+            pinned = len(bounds) == len(situation.settings.reagents)
+            low = self._trim.value if pinned and set(bounds) <= {*LEAST} else -aim.authority
+            high = self._trim.value if pinned and set(bounds) <= {*MOST} else aim.authority
+            for result in view.results:
+                if result.signal == CLEAN_ASH:
+                    self._trim.take(result, aim.ash, low, high)
+                elif result.signal == CLEAN_ASH_LAB and CLEAN_ASH in view.lost:
+                    self._trim.take(result, aim.ash - aim.bias, low, high)
+        trim = math.exp(self._trim.value)
+
+        if dose_model is None:
+            load = math.exp(log_load(view.values))
+            recipe = usual.from_recipe(view, situation.settings, aim.usual) or aim.usual
+            doses = {name: math.exp(ratio) * load * trim for name, ratio in recipe.items()}
+            return Advice(doses, "recipe", "there is too little history to learn from")
+        doses, t2, spe, culprit = dose_model.predict(view.values, view.now, fixed=ASHES)
+        return Advice(
+            {name: dose * trim for name, dose in doses.items()},
+            "dose model with trim",
+            "the history does not show how ash responds to the doses",
+            figures={"t2": t2, "spe": spe},
+            conditions=[Condition(Alarm.OUTSIDE_MODEL, "", culprit)] if culprit else (),
+            drifted=dose_model.drifted,
+        )
 
     def save(self) -> JsonValue:
-        return None
+        saved = Saved(
+            usual=self._usual and dict(self._usual),
+            correction=self._law.correction,
+            trim=self._trim.value,
+            split_centre=self._law.probe.centre,
+        )
+        return saved.model_dump()
 
     def restore(self, saved: JsonValue, absent_s: float) -> None:
-        """The trim starts afresh."""
+        state = Saved.model_validate(saved)
+        self._usual, self._law.probe.centre = state.usual, state.split_centre
+        if absent_s <= ABSENCE_S:
+            self._law.correction, self._trim = state.correction, Trim(state.trim)
+
+
+def _conditions(
+    situation: Situation, aim: Aim, correction: float, tolerance: float
+) -> Iterator[Condition]:
+    view = situation.view
+    if abs(aim.bias) > tolerance:
+        yield Condition(Alarm.LAB_DISAGREES, "", f"the analyser reads {aim.bias:+.2f} points")
+    if not situation.driving or view.feed is not FeedState.RUNNING:
+        return
+    if abs(correction) >= aim.authority:
+        yield Condition(
+            Alarm.CORRECTION_AT_BOUND, "", f"{math.exp(correction):.2f} times the usual doses"
+        )
+    floors = [situation.limits.get(name) in LEAST for name in situation.settings.reagents]
+    too_dirty = CLEAN_ASH not in view.lost and view.values[CLEAN_ASH] > aim.ash
+    if too_dirty and (all(floors) or correction <= -aim.authority):
+        yield Condition(Alarm.ASH_UNREACHABLE)

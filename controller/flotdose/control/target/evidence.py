@@ -1,0 +1,110 @@
+"""The window as a fit needs it: each ash result beside the doses and feed that caused it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flotdose.control.readings import Result
+from flotdose.control.settings import Settings
+from flotdose.control.signals import (
+    CLEAN_ASH,
+    CLEAN_ASH_LAB,
+    FEED_CONCENTRATION,
+    FEED_FLOW,
+    TAILINGS_ASH,
+)
+from flotdose.control.window import GAP_S, Rows
+from flotdose.model.arrays import Array
+
+ASHES = (CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH)
+LOAD = (FEED_CONCENTRATION, FEED_FLOW)
+"""Their product is the load. They enter as logarithms, like the doses; other inputs as they are."""
+PUMP_OFF = 0.005
+"""A pump below this part of its range is off, and the response to it is not logarithmic."""
+MIN_COVERAGE = 0.8
+_MAX_EXPONENT = 500
+
+
+class Series(NamedTuple):
+    """The results of one assay, in the order sampled."""
+
+    time: Array
+    value: Array
+
+    @classmethod
+    def of(cls, signal: str, results: Iterable[Result]) -> "Series":
+        latest = {result.sampled: result.value for result in results if result.signal == signal}
+        time, value = np.fromiter(latest, float), np.fromiter(latest.values(), float)
+        order = time.argsort()
+        return cls(time[order], value[order])
+
+    @property
+    def period_s(self) -> float:
+        return float(np.median(np.diff(self.time)))
+
+    def where(self, keep: NDArray[np.bool_]) -> "Series":
+        return Series(self.time[keep], self.value[keep])
+
+
+class Evidence:
+    """The rows with steady feed and running pumps. Each table has a variable in each row."""
+
+    def __init__(self, rows: Rows, settings: Settings) -> None:
+        self.row_s = settings.control.row_s
+        self.reagents = tuple(settings.reagents)
+        known = np.isfinite(rows.values[rows.settled]).sum(axis=0)
+        covered = dict(zip(rows.columns, known > MIN_COVERAGE * rows.settled.sum(), strict=True))
+        self.inputs = tuple(n for n in settings.signals if n not in ASHES and covered[n])
+        self.is_load = np.array([name in LOAD for name in self.inputs], dtype=bool)
+
+        doses, feed = rows.matrix(self.reagents).T, rows.matrix(self.inputs).T
+        least = np.array([[PUMP_OFF * reagent.max] for reagent in settings.reagents.values()])
+        keep = rows.settled & np.isfinite(feed).all(axis=0)
+        keep &= (doses > least).all(axis=0) & (feed[self.is_load] > 0).all(axis=0)
+        self.time = rows.time[keep]
+        self.doses, self.feed = np.log(doses[:, keep]), feed[:, keep]
+        self.feed[self.is_load] = np.log(self.feed[self.is_load])
+
+    def explained(self, series: Series, memory_s: float) -> Series:
+        """The results with `memory_s` of unbroken rows before them: no lag spans a gap or stop."""
+        if not len(self.time):
+            return series.where(np.zeros(len(series.time), dtype=bool))
+        gap_s = max(GAP_S, 1.5 * self.row_s)
+        resumes = np.diff(self.time, prepend=-np.inf) > gap_s
+        run_start = np.maximum.accumulate(np.where(resumes, self.time, -np.inf))
+        at = self.row_at(series.time)
+        unbroken = series.time - run_start[at] >= memory_s
+        return series.where(unbroken & (series.time - self.time[at] < gap_s))
+
+    def row_at(self, time: Array) -> NDArray[np.intp]:
+        return np.maximum(np.searchsorted(self.time, time, side="right") - 1, 0)
+
+
+class Smoother:
+    """A first-order lag along the last axis, at uneven times."""
+
+    def __init__(self, time: Array, lag_s: float) -> None:
+        # A running mean with weights that grow as exp(t / lag), restarted before they overflow.
+        exponent = np.minimum(np.diff(time, prepend=time[0]) / lag_s, 30).cumsum()
+        starts = np.flatnonzero(np.diff(exponent // _MAX_EXPONENT, prepend=-1)).tolist()
+        self._stretches = [
+            (slice(start, stop), np.exp(exponent[start:stop] - exponent[max(start - 1, 0)]))
+            for start, stop in zip(starts, [*starts[1:], len(time)], strict=True)
+        ]
+        self._weight = self._sums(np.ones(len(time)))
+
+    def __call__(self, values: Array) -> Array:
+        return self._sums(values) / self._weight
+
+    def surprises(self, values: Array) -> Array:
+        """How far each value is from the smoothed ones before it. The first has none."""
+        return values[..., 1:] - self(values)[..., :-1]
+
+    def _sums(self, values: Array) -> Array:
+        sums, carried = np.empty(values.shape), np.zeros(1)
+        for stretch, growth in self._stretches:
+            sums[..., stretch] = ((values[..., stretch] * growth).cumsum(-1) + carried) / growth
+            carried = sums[..., stretch.stop - 1, None]
+        return sums

@@ -1,0 +1,147 @@
+"""Runs the model beside the plant, and holds each result against what it predicted for then.
+
+It follows the doses in use, not those advised. So nothing winds up at a limit or in manual, and
+a dose that is still on its way through the bank is not asked for twice.
+"""
+
+import math
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from flotdose.control.readings import Result
+from flotdose.control.settings import Settings
+from flotdose.control.signals import CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH
+from flotdose.control.target.evidence import LOAD, PUMP_OFF
+from flotdose.control.target.kalman import Levels
+from flotdose.control.target.model import Effect, ResponseModel, log
+from flotdose.control.window import GAP_S, Record
+
+SPACING_S = 20.0
+TRACE_S = 12 * 3600
+"""How late a result may be, and still be matched with its doses."""
+RECALL_S = 8 * 3600
+
+
+class Moment(NamedTuple):
+    time: float
+    doses: Effect
+    """Lagged, like `feed`, but not yet delayed."""
+    feed: Effect
+    feed_now: float
+    """The feed's effect on clean ash before the lag."""
+    steady_since: float
+    """Infinite while the feed is not steady or a pump is off."""
+
+
+class Observer:
+    def __init__(self, model: ResponseModel, settings: Settings, clean_level: float) -> None:
+        """`clean_level` stands until results say otherwise."""
+        self.model = model
+        self._kalman = Levels(model, clean_level)
+        self._least = {name: PUMP_OFF * reagent.max for name, reagent in settings.reagents.items()}
+        self._gap_s = max(GAP_S, 1.5 * settings.control.row_s)
+        self._trace: deque[Moment] = deque(maxlen=int(TRACE_S / SPACING_S))
+        self._newest = dict.fromkeys((CLEAN_ASH, TAILINGS_ASH), -math.inf)
+
+    @property
+    def level(self) -> float:
+        return self._kalman.levels[0]
+
+    @property
+    def is_steady(self) -> bool:
+        return self._trace[-1].steady_since < math.inf
+
+    @property
+    def coming_ash(self) -> float:
+        """Clean ash one dead time from now, which no dose can change any more."""
+        latest, timing = self._trace[-1], self.model.timing
+        feed = self._at(latest.time + timing.dead_s - timing.feed_dead_s).feed
+        return self.level + latest.doses.clean + feed.clean
+
+    def feed_to_meet(self, feed: Effect) -> float:
+        """The feed effect that a dose given now will arrive with, as far as it is known."""
+        early_s = self.model.timing.feed_dead_s - self.model.timing.dead_s
+        return self._at(self._trace[-1].time - early_s).feed_now if early_s > 0 else feed.clean
+
+    def follow(self, now: float, doses: Mapping[str, float] | None, feed: Effect) -> None:
+        """`doses` are those in use, or None where they are unknown or the feed is not steady."""
+        last = self._trace[-1] if self._trace else None
+        if last and now - last.time < SPACING_S:
+            return
+        if not doses or any(doses.get(name, 0) <= least for name, least in self._least.items()):
+            self._trace.append(Moment(now, Effect(0, 0), feed, feed.clean, math.inf))
+            return
+        dosed = self.model.dose_effect(log(doses[name]) for name in self.model.reagents)
+        if last is None or last.steady_since > now or now - last.time > self._gap_s:
+            self._trace.append(Moment(now, dosed, feed, feed.clean, now))
+            return
+        kept = math.exp((last.time - now) / self.model.timing.lag_s)
+        lagged = _lag(last.doses, dosed, kept), _lag(last.feed, feed, kept)
+        self._trace.append(Moment(now, *lagged, feed.clean, last.steady_since))
+
+    def is_revised_by(self, result: Result) -> bool:
+        """Whether a result corrects an earlier one, or comes out of order."""
+        return result.sampled <= self._newest.get(result.signal, -math.inf)
+
+    def take(self, results: Iterable[Result], bias: float) -> None:
+        """`bias` is how much higher the analyser reads than the lab."""
+        period_s = self.model.period_s
+        for signal, value, sampled, _ in sorted(results, key=attrgetter("sampled", "signal")):
+            since_clean_s = sampled - self._newest[CLEAN_ASH]
+            if signal in self._newest:
+                self._newest[signal] = sampled
+            if signal == CLEAN_ASH:
+                self._weigh(0, sampled, value)
+            elif signal == CLEAN_ASH_LAB and since_clean_s > 3 * period_s:
+                self._weigh(0, sampled, value + bias)  # it stands in for a silent analyser
+            elif (
+                signal == TAILINGS_ASH
+                and self.model.tailings
+                and abs(since_clean_s) < 1.5 * period_s
+            ):
+                self._weigh(1, sampled, value)
+
+    def recall(self, record: Record, since: float, now: float, bias: float) -> None:
+        """Catch up on the last hours, from the results sampled after `since`."""
+        model, rows = self.model, record.rows
+        start = now - RECALL_S - max(model.timing) - self._gap_s
+        values: dict[str, float] = {}
+        for i in np.flatnonzero((rows.time >= start) & (rows.time < now)):
+            named = zip(rows.columns, rows.values[i].tolist(), strict=True)
+            row = {name: value for name, value in named if not math.isnan(value)}
+            values |= row  # as when live, a lost signal stands at its last good value
+            if all(name in values for name in LOAD if name in model.inputs):
+                doses = row if rows.settled[i] else None
+                self.follow(float(rows.time[i]), doses, model.feed_effect(values)[0])
+        since = max(since, now - RECALL_S)
+        recent = (r for r in record.results if r.sampled >= since and r.reported <= now)
+        self.take({(r.signal, r.sampled): r for r in recent}.values(), bias)
+
+    def _weigh(self, ash: int, sampled: float, value: float) -> None:
+        if not self._trace:
+            return
+        dead_s, _, feed_dead_s = self.model.timing
+        then = self._at(sampled)
+        if (
+            then.steady_since <= sampled - max(dead_s, feed_dead_s)
+            and sampled - then.time <= self._gap_s
+        ):
+            effects = (
+                self._at(sampled - dead_s).doses[ash] + self._at(sampled - feed_dead_s).feed[ash]
+            )
+            self._kalman.update(ash, sampled, value - effects)
+
+    def _at(self, time: float) -> Moment:
+        return self._trace[max(bisect_right(self._trace, time, key=attrgetter("time")) - 1, 0)]
+
+
+def _lag(before: Effect, wanted: Effect, kept: float) -> Effect:
+    return Effect(
+        wanted.clean + kept * (before.clean - wanted.clean),
+        wanted.tailings + kept * (before.tailings - wanted.tailings),
+    )
