@@ -57,7 +57,7 @@ class DoseModel(PlainData):
             else:
                 unknown.append(i)
         x = np.array(row)
-        doses = regression.predict(x) if fixed else self.forecast.predict(now, x)
+        doses = regression.predict_bounded(x) if fixed else self.forecast.predict(now, x)
         t2, spe, culprit = regression.monitor.check(x, tuple(unknown))
         named = dict(zip(self.reagents, doses.tolist(), strict=True))
         return Prediction(named, t2, spe, None if culprit is None else self.inputs[culprit])

@@ -11,6 +11,8 @@ from flotdose.model.arrays import Array
 from flotdose.model.monitor import Monitor
 from flotdose.model.plain import PlainData
 
+REACH_DEVIATIONS = 10
+
 
 class Recipe(PlainData):
     """Everything that the swarm chooses."""
@@ -59,6 +61,16 @@ class PlsModel(PlainData):
     def predict(self, x: ArrayLike) -> Array:
         """For one row of inputs, or a table of them."""
         result: Array = np.subtract(x, self.x_mean) @ self.coefficients + self.y_mean
+        return result
+
+    def predict_bounded(self, x: Array) -> Array:
+        """With each input held within reach of those fitted.
+
+        An input that barely moved has a coefficient made of noise, which a leap would magnify.
+        """
+        mean, reach = np.array(self.x_mean), REACH_DEVIATIONS * np.array(self.x_scale)
+        centred = np.minimum(np.maximum(x - mean, -reach), reach)
+        result: Array = centred.dot(self.coefficients) + self.y_mean
         return result
 
     @cached_property

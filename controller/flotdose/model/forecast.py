@@ -64,7 +64,7 @@ class Forecast(PlainData):
         tested = np.square(found.fitness[-1] * np.array(found.model.y_scale))
         return forecast.model_copy(
             update={
-                "miss": y[-1] - found.model.predict(x[-1]),
+                "miss": y[-1] - found.model.predict_bounded(x[-1]),
                 "drift_limit": _DRIFT_RATIO * np.maximum(tested, forecast.squared_errors[0]),
             }
         )
@@ -80,7 +80,9 @@ class Forecast(PlainData):
         if late_s < 0:
             return np.asarray((self.weights * self._forecasts(x)).sum(axis=0))
         fade = 0.5 ** (late_s / max(_FADE_S, _FADE_ROWS * self.row_s))
-        return np.asarray(self.regression.predict(x) + fade * (1 - self.weights[0]) * self.miss)
+        return np.asarray(
+            self.regression.predict_bounded(x) + fade * (1 - self.weights[0]) * self.miss
+        )
 
     def learn(self, time: float, x: Array, y: Array) -> Self:
         """Take a row with known outputs, at a cost that does not depend on how many came before."""
@@ -105,4 +107,4 @@ class Forecast(PlainData):
     def _forecasts(self, x: Array) -> Array:
         tracker = self.tracker
         tracked = tracker.predict(x[: len(tracker.x)])
-        return np.array([self.regression.predict(x), tracker.y, tracked])
+        return np.array([self.regression.predict_bounded(x), tracker.y, tracked])

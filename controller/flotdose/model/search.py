@@ -1,6 +1,6 @@
 """The search: a swarm proposes a recipe, and rows that it never scored accept or refuse it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,14 +62,20 @@ class Search:
         """Both rivals are fitted on the same earlier rows, so neither has seen its test."""
         space = self.space
         rival = space.position(incumbent) if incumbent else None
-        starts = [self._best_plain(self._middle)] + ([] if rival is None else [rival])
+        starts = [*([] if rival is None else [rival]), *self.plain(self._middle)]
         flight = swarm.minimise(self.errors, space.low, space.high, np.array(starts))
         if rival is None:
-            rival = self._best_plain(tuple(space.indices(flight.best)[2:]))
+            rival = self.plain(space.indices(flight.best)[2:])[0]
         challenger_error, rival_error = self.errors(np.array([flight.best, rival]), HELD_OUT)
         accepted = bool(challenger_error < rival_error)
         model = self.fit(space.recipe(flight.best if accepted else rival))
         return Found(model, accepted, float(challenger_error), float(rival_error), flight.fitness)
+
+    def plain(self, at: Sequence[int]) -> Array:
+        """For each half-life, plain PLS on one design with its best number of components."""
+        positions = self.space.plain(at)
+        errors = self.errors(np.concatenate(positions)).reshape(len(positions), -1)
+        return positions[range(len(positions)), errors.argmin(axis=1)]
 
     def errors(self, positions: Array, folds: slice = SCORED) -> Array:
         """The test error of every particle over `folds`, without touching a row."""
@@ -108,11 +114,6 @@ class Search:
         else:
             case = _Case(products, 0, moments.least_squares[memory, ..., start:stop])
         return self._cases.setdefault(key, case)
-
-    def _best_plain(self, at: tuple[int, ...]) -> Array:
-        positions = self.space.plain(at)
-        best: Array = positions[self.errors(positions).argmin()]
-        return best
 
     def _reduced(self, at: tuple[int, ...]) -> Moments:
         if at not in self._moments:

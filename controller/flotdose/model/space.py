@@ -26,11 +26,11 @@ class Space:
 
     def __init__(self, rows: int, inputs: int, outputs: int, grid: Grid) -> None:
         self.grid = grid
-        half_lives = rows * _HALF_LIVES
+        half_lives = max(rows, 1) * _HALF_LIVES
         self.half_lives_rows = half_lives[half_lives >= _MIN_HALF_LIFE_ROWS]
         self.counts = list(range(1, min(inputs, rows // 3) + 1))
         if rows >= _AMPLE_ROWS_PER_INPUT * inputs:
-            # With ample rows late components only creep towards least squares, so go straight there.
+            # With ample rows, late components only creep towards least squares: go straight there.
             del self.counts[_LEADING_COMPONENTS:-1]
         last = [len(axis) - 1 for axis in (self.counts, self.half_lives_rows, *grid.values())]
         self.whole = slice(0, len(last))
@@ -41,11 +41,11 @@ class Space:
         self.high: Array = np.concatenate([np.add(last, 0.49), reach, np.ones(outputs)])
 
     def plain(self, indices: Sequence[float]) -> Array:
-        """Plain PLS on one design, with each number of components."""
-        positions = np.zeros((len(self.counts), len(self.low)))
-        positions[:, 0] = range(len(self.counts))
-        positions[:, 2 : self.whole.stop] = indices
-        positions[:, self.shrinkage] = 1
+        """(half-life, components, coordinate): PLS on one design, unweighted and unshrunk."""
+        positions = np.zeros((len(self.half_lives_rows), len(self.counts), len(self.low)))
+        positions[..., 1], positions[..., 0] = np.indices(positions.shape[:2])
+        positions[..., 2 : self.whole.stop] = indices
+        positions[..., self.shrinkage] = 1
         return positions
 
     def indices(self, positions: Array) -> list[Any]:

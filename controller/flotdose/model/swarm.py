@@ -58,5 +58,6 @@ class Swarm:
             velocity *= INERTIA
             velocity += pulls[0] * (own_best - position) + pulls[1] * (own_best[leader] - position)
             velocity = np.minimum(np.maximum(velocity, -fastest), fastest)
-            position = np.minimum(np.maximum(position + velocity, low), high)
+            moved = np.minimum(np.maximum(position + velocity, low), high)
+            position, velocity = moved, moved - position  # a wall stops a particle
         return Flight(own_best[leader], fitness)

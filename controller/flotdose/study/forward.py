@@ -71,7 +71,7 @@ def _from_inputs_alone(table: Table, first: int) -> tuple[Comparison, Found]:
         window = _window(table, start)
         found = dose_model.search(window.x, window.y, _LEARNING, recipe)
         recipe = found.model.recipe
-        predicted.append(found.model.predict(table.x[start:stop]))
+        predicted.append(found.model.predict_bounded(table.x[start:stop]))
         means.append(np.tile(found.model.y_mean, (stop - start, 1)))
     alone = {"mean": np.vstack(means), "pso-pls": np.vstack(predicted)}
     return Comparison(table[first:], alone), found

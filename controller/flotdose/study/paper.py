@@ -35,7 +35,9 @@ def study(table: Table) -> Study:
     return Study(
         table,
         tested=Comparison(later, {"last": last[split:], **part.predict(later.x)}),
-        inputs_alone=Comparison(later, {"mean": mean, "pso-pls": alone.predict(later.unlagged().x)}),
+        inputs_alone=Comparison(
+            later, {"mean": mean, "pso-pls": alone.predict(later.unlagged().x)}
+        ),
         eigenvalues=whole.eigenvalues,
         equations=whole.equations,
         fitness=whole.fitness,

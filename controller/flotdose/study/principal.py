@@ -8,7 +8,8 @@ _NEGLIGIBLE = 1e-10  # an eigenvalue of a correlation matrix that only rounding 
 
 
 def eigenvalues(correlation: Array) -> Array:
-    return np.maximum(np.linalg.eigvalsh(correlation)[::-1], 0)
+    largest_first: Array = np.linalg.eigvalsh(correlation)[::-1].clip(min=0)
+    return largest_first
 
 
 def regressions(correlation: Array, inputs: int) -> Array:

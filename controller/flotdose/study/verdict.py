@@ -33,9 +33,9 @@ def verdict(study: Study) -> Verdict:
 
 
 def _explained(study: Study, output: str) -> float:
-    """The share of the mean dose's squared error that the inputs take away."""
+    """R², but no more than the inputs gain over the earlier mean, which follows slow drift too."""
     mean, model = (study.inputs_alone.metrics[name][output] for name in ("mean", "pso-pls"))
-    return 0.0 if mean.r2 is None else max(0.0, 1 - model.mse / mean.mse)
+    return 0.0 if model.r2 is None else max(0.0, min(model.r2, 1 - model.mse / mean.mse))
 
 
 def _reason(study: Study, output: str, share: float) -> str:

@@ -1,0 +1,115 @@
+"""`flotdose evaluate`: whether the dose model predicts the doses in a plant's own history."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress
+
+from flotdose.control.signals import FEED_FLOW
+from flotdose.errors import InputError
+from flotdose.model.arrays import LARGEST
+from flotdose.study import forward, paper
+from flotdose.study.result import Study
+from flotdose.study.table import Table
+from flotdose_adapters.cli.reading import HISTORY_FILE, names, read_aloud, reading_options
+from flotdose_adapters.history.config import ReadOptions
+from flotdose_adapters.history.names import choose_columns, map_signals
+from flotdose_adapters.history.rows import align, held, in_auto, running
+from flotdose_adapters.history.series import History
+from flotdose_adapters.reports import study_data, study_terminal, study_text
+
+NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+@click.command()
+@click.argument("files", metavar="HISTORY...", nargs=-1, required=True, type=HISTORY_FILE)
+@click.option("--inputs", callback=names, metavar="A,B", help="Default: the paper's five.")
+@click.option("--outputs", callback=names, metavar="C,D", help="Default: frother and collector.")
+@click.option(
+    "--lags",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Give every model the inputs and doses of the previous N rows.",
+)
+@click.option("--paper", "as_paper", is_flag=True, help="Follow the paper's method to the letter.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+@click.option("--predictions", type=NEW_FILE, metavar="CSV", help="Write every prediction.")
+@click.option("--report", type=NEW_FILE, metavar="HTML", help="Write a page with the figures.")
+@reading_options
+def command(
+    files: tuple[Path, ...],
+    inputs: list[str],
+    outputs: list[str],
+    lags: int,
+    as_paper: bool,
+    as_json: bool,
+    predictions: Path | None,
+    report: Path | None,
+    options: ReadOptions,
+) -> None:
+    """Find out whether the model predicts your plant's doses.
+
+    Each row of the second half is predicted from earlier rows only, beside simpler models.
+    """
+    _check_target(predictions, "--predictions", study_data.CSV_HEADER)
+    _check_target(report, "--report", f"<title>{study_text.TITLE}</title>")
+    if predictions and report and predictions.resolve() == report.resolve():
+        raise InputError(f"--predictions and --report both name {report}. Give two names.")
+
+    history = read_aloud(files, options)
+    table, notes = _manual_rows(history, *choose_columns(history.series, inputs, outputs))
+    for note in notes:
+        click.echo(f"Note: {note}", err=True)
+    study = (paper.study if as_paper else _with_progress)(table.lagged(lags))
+
+    if predictions:
+        study_data.write_predictions(study.headline, predictions, timed=history.timed)
+        click.echo(f"Wrote {predictions}.", err=True)
+    if report:
+        from flotdose_adapters.reports.study import render  # matplotlib is slow to import
+
+        page = render(study, [file.name for file in files], [*history.notes, *notes])
+        report.write_text(page, encoding="utf-8")
+        click.echo(f"Wrote {report}.", err=True)
+    if as_json:
+        click.echo(study_data.as_json(study))
+    else:
+        study_terminal.show(study)
+
+
+def _check_target(path: Path | None, option: str, mark: str) -> None:
+    """Only an earlier output of the same option, known by its `mark`, may be replaced."""
+    if path and not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent}. Make it, or give {option} another.")
+    if path and path.is_file():
+        with path.open("rb") as file:
+            start = file.read(1000)
+        if start and mark.encode() not in start:
+            raise InputError(f"{path} exists and holds something else. Give {option} another name.")
+
+
+def _manual_rows(
+    history: History, inputs: list[str], outputs: list[str]
+) -> tuple[Table, list[str]]:
+    """The rows that the service would learn from, and notes on the others."""
+    rows, signals = align(history, inputs + outputs), map_signals(history.series)
+    unfit = {"lack a value": ~(np.abs(rows.values) < LARGEST).all(axis=1)}
+    if "auto" in signals:
+        unfit["were dosed in auto"] = in_auto(history.series[signals["auto"]], rows.times)
+    if FEED_FLOW in signals:
+        flow = held(history.series[signals[FEED_FLOW]], rows.times, rows.interval_s)
+        unfit["are at a feed stop"] = ~running(flow, rows.interval_s)[1]
+    notes = [f"Left out {out.sum():,} rows that {why}." for why, out in unfit.items() if out.any()]
+    kept = ~np.any(list(unfit.values()), axis=0)
+    x, y = np.hsplit(rows.values[kept], [len(inputs)])
+    return Table(inputs, outputs, rows.times[kept], x, y, rows.interval_s), notes
+
+
+def _with_progress(table: Table) -> Study:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Predicting", total=1)
+        return forward.study(table, lambda part: progress.advance(task, part))

@@ -1,0 +1,121 @@
+import csv
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from flotdose_adapters.cli.main import main
+from tests.model.processes import linear
+
+MODELS = ["last", "ols", "pcr", "pls", "pso-pls"]
+METRICS = ["mse", "rmse", "mape", "r2", "r2_explained"]
+CHINESE = ["入料浓度", "入料流量", "补水量", "精煤灰分", "尾煤灰分", "起泡剂", "捕收剂"]
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(header=CHINESE, values=None, timed=False):
+    rows = [header, *(np.hstack(linear(rows=90)) if values is None else values).tolist()]
+    if timed:
+        start = datetime(2027, 1, 1, tzinfo=UTC)
+        times = ["time", *((start + timedelta(hours=i)).isoformat() for i in range(len(rows) - 1))]
+        rows = [[time, *row] for time, row in zip(times, rows, strict=True)]
+    with Path("history.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+
+
+def evaluate(*options, file="history.csv"):
+    return CliRunner().invoke(main, ["evaluate", file, *options], catch_exceptions=False)
+
+
+def predictions():
+    return list(csv.DictReader(Path("p.csv").read_text(encoding="utf-8").splitlines()))
+
+
+@pytest.mark.parametrize("lags", ["0", "2"])
+def test_on_the_mock_plant_no_other_model_is_better(lags):
+    CliRunner().invoke(main, ["example"])
+    result = evaluate("--json", "--lags", lags, file="simulated_history.csv")
+    models = json.loads(result.stdout)["models"]
+    for output, ours in models["pso-pls"].items():
+        assert ours["rmse"] <= 1.02 * min(each[output]["rmse"] for each in models.values())
+
+
+@pytest.mark.parametrize(("options", "rows"), [([], 45), (["--paper"], 90)])
+def test_json_scores_the_predictions_that_are_written(options, rows):
+    write(timed=True)
+    models = json.loads(evaluate(*options, "--json", "--predictions", "p.csv").stdout)["models"]
+    written = predictions()
+    assert list(models) == MODELS
+    assert list(written[0]) == ["time", "model", "output", "actual", "predicted"]
+    assert written[-1]["time"] == "2027-01-04T17:00:00Z"
+    for model in MODELS:
+        own = [row for row in written if (row["model"], row["output"]) == (model, "起泡剂")]
+        misses = [float(row["actual"]) - float(row["predicted"]) for row in own]
+        assert len(misses) == rows
+        assert list(models[model]["起泡剂"]) == METRICS
+        assert models[model]["起泡剂"]["mse"] == pytest.approx(np.mean(np.square(misses)))
+
+
+def test_the_papers_study_prints_its_tables_and_ends_with_a_verdict():
+    write()
+    text = evaluate("--paper").stdout
+    for part in ("eigenvalue", "Q²", "起泡剂 = ", "× 入料流量", "fitted rows", "held-out rows"):
+        assert part in text
+    assert text.endswith("Verdict: The data support a dose model.\n")
+
+
+def test_rows_in_auto_and_at_a_stop_are_left_out():
+    values = np.c_[np.hstack(linear(rows=90)), np.arange(90) >= 80]
+    values[30:35, 1] = 0
+    write([*CHINESE, "auto"], values, timed=True)
+    result = evaluate("--json")
+    assert "10 rows that were dosed in auto" in result.stderr
+    assert "7 rows that are at a feed stop" in result.stderr
+    assert json.loads(result.stdout)["rows"] == 73
+
+
+def test_names_stay_text_in_the_page_the_csv_and_the_terminal():
+    names = ["<script>", "$a^$", "_补水量", "[/b]x", "e", "=1+1", "捕收剂"]
+    write(names)
+    chosen = ["--inputs", ",".join(names[:5]), "--outputs", ",".join(names[5:])]
+    result = evaluate(*chosen, "--report", "r.html", "--predictions", "p.csv")
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "[/b]x" in result.stdout
+    assert "<script" not in page
+    for label in ("&lt;script&gt;", "$a^$", "_补水量", "捕收剂"):
+        assert f">{label}</text>" in page
+    assert page.count("<svg") == 5
+    assert {row["output"] for row in predictions()} == {"'=1+1", "捕收剂"}
+
+
+@pytest.mark.parametrize("option", ["--predictions", "--report"])
+def test_replaces_its_own_output_and_nothing_else(option):
+    write()
+    before = Path("history.csv").read_bytes()
+    assert "holds something else" in evaluate(option, "history.csv").stderr
+    assert Path("history.csv").read_bytes() == before
+    assert "no folder" in evaluate(option, "missing/out").stderr
+    assert [evaluate(option, "out").exit_code for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (20, [], "needs 24 rows"),
+        (8, ["--paper"], "needs 10 rows"),
+        (30, ["--lags", "20"], "there are 10"),
+        (90, ["--lags", "1000000"], "fewer --inputs or --lags"),
+    ],
+)
+def test_what_cannot_be_studied_is_refused(rows, options, message):
+    write(values=np.hstack(linear(rows)))
+    result = evaluate(*options)
+    assert result.exit_code == 65
+    assert message in result.stderr
