@@ -12,7 +12,6 @@ from flotdose.control.signals import (
     FEED_CONCENTRATION,
     FEED_FLOW,
     KNOWN_SIGNALS,
-    Reagent,
     Signal,
 )
 from flotdose.errors import InputError
@@ -53,6 +52,7 @@ def propose(
     if clean_ash is not None:
         config["target"] = {"clean_ash": clean_ash}
     if clean_ash is not None and strategy == "target":
+        _check_pump_units(config["reagents"])
         screen = config["signals"].get(CLEAN_ASH) or ash(np.array([clean_ash]))
         config["signals"][CLEAN_ASH] = screen
         if not screen["min"] < clean_ash < screen["max"]:
@@ -83,13 +83,13 @@ def _from_history(
         if name in assays:
             found = results(series, history.sampling_times.get(section["sampled"].get(name)))
             values = found.values[steady[np.searchsorted(rows.times, found.stamps)]]
-            screen |= timing(found)
+            screen |= timing(found, section["stamps"].get(name) == "sampled")
         values = values if len(values) else series.values
         is_ash = usual.get("assay") and np.median(values) > 0
         screens[name] = screen | (ash(values) if is_ash else gauge(name, values, rows.interval_s))
 
     solids_tph = _solids_tph(ran, screens)
-    pumps: dict[str, Reagent] = {}
+    pumps = {}
     for name, column in reagents.items():
         if not (dosed := ran[name] > 0).any():
             raise InputError(f"{column!r} is never above zero while the feed runs. Is it a dose?")
@@ -102,6 +102,16 @@ def _from_history(
         "feed": {"stop_below": rounded(stop_below)} if stop_below else {},
         "history": section,
     }
+
+
+def _check_pump_units(reagents: dict[str, dict[str, Any]]) -> None:
+    """`target` scales doses with the feed, which would count it twice in a dose per tonne."""
+    for name, pump in reagents.items():
+        if pump["unit"].endswith("/t"):
+            raise InputError(
+                f"The history has {name} in {pump['unit']}, and the target strategy sets pump "
+                "rates. Export the pump's rate, such as mL/min, or give --strategy paper."
+            )
 
 
 def _is_assay(name: str, series: Series, row_s: float) -> bool:

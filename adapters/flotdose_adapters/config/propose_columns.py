@@ -8,8 +8,8 @@ import numpy as np
 
 from flotdose.control.signals import CLEAN_ASH, CLEAN_ASH_LAB, FEED_ASH
 from flotdose_adapters.history.assays import results
-from flotdose_adapters.history.layout import SAMPLING_NAME
 from flotdose_adapters.history.names import (
+    SAMPLING_NAME,
     choose_columns,
     find_column,
     map_signals,

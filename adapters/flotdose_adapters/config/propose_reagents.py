@@ -9,8 +9,7 @@ from flotdose.control.signals import COLLECTOR, FROTHER, Reagent
 from flotdose_adapters.config.propose_signals import rounded, usual_range
 from flotdose_adapters.history.series import Floats
 
-ROOM = 3  # g/t may go to a third of the usual, or to three times it
-PUMP_ROOM = 2.5
+ROOM = 3  # doses may go to a third of the usual, or to three times it
 CHANGE_PER_MIN = 0.1  # of the usual dose
 
 # For 18 to 150 t/h of solids: the pump gives the top of the band at the most feed.
@@ -34,13 +33,13 @@ WITHOUT_HISTORY = {
 }
 
 
-def reagent(unit: str, doses: Floats, solids_tph: Floats) -> Reagent:
+def reagent(unit: str, doses: Floats, solids_tph: Floats) -> dict[str, Any]:
     """`doses` are those above zero while the feed ran. Unknown solids, NaN, give no g/t band."""
     _, usual, high = usual_range(doses)
     limits: dict[str, Any] = {
         "unit": unit,
         "min": 0,
-        "max": rounded(max(PUMP_ROOM * usual, 1.5 * high)),
+        "max": rounded(max(ROOM * usual, 1.5 * high)),
         "max_change_per_min": rounded(CHANGE_PER_MIN * usual),
     }
     fed = solids_tph > 0
@@ -49,4 +48,4 @@ def reagent(unit: str, doses: Floats, solids_tph: Floats) -> Reagent:
         limits["min_gpt"] = rounded(min(usual / ROOM, low))
         limits["max_gpt"] = rounded(max(ROOM * usual, high))
         limits["recipe_gpt"] = rounded(usual, 3)
-    return Reagent(**limits)
+    return limits

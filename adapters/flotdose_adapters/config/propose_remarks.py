@@ -55,10 +55,11 @@ def _on_assay(
     sampling = history.sampling_times.get(section.sampled.get(name, ""))
     period_s = step_s(results(history.series[column], sampling).stamps)
     source = "a lab" if period_s > LAB_PERIOD_S else "an analyser"
-    delay = f"{signal.delay_s / 60:.0f} min"
-    timing = (
-        f"reported about {delay} after sampling"
-        if sampling
-        else f"taken as stamped when {section.stamps[name]}, with a delay of {delay}"
-    )
+    delay = f"{signal.delay_s / 60:.0f} min after sampling"
+    if sampling:
+        timing = f"reported about {delay}"
+    elif section.stamps[name] == "sampled":
+        timing = f"stamped when sampled, and taken to be reported {delay}"
+    else:
+        timing = "taken to be stamped when reported (history.stamps)"
     return f"{name}: {source}, a result every {period_s / 60:.0f} min, {timing}."

@@ -51,11 +51,12 @@ def ash(values: Floats) -> dict[str, Any]:
     return _screen(values, max(low / 3, middle / 6), min(2.5 * high, 6 * middle, 100), 0.3 * middle)
 
 
-def timing(found: Results) -> dict[str, Any]:
-    """An assay is stale once about three results in a row have failed to come."""
+def timing(found: Results, stamped_at_sampling: bool) -> dict[str, Any]:
+    """An assay is stale once about three results in a row have failed to come. A delay that the
+    stamps already include stays at 0: the model finds it as dead time."""
     delays = (found.stamps - found.sampled)[np.isfinite(found.sampled)]
     period_s = step_s(found.stamps) or 3600
-    delay_s = LAB_DELAY_S if period_s > LAB_PERIOD_S else 0
+    delay_s = LAB_DELAY_S if stamped_at_sampling and period_s > LAB_PERIOD_S else 0
     if len(delays):
         delay_s = max(0, round(np.median(delays) / 60) * 60)
     stale_s = 3 * max(period_s, step_s(found.stamps, 0.75)) + 1.5 * delay_s

@@ -1,6 +1,5 @@
 """The `[history]` section. The service imports this, so it must not load the reader."""
 
-import codecs
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -40,9 +39,10 @@ class ReadOptions(Section):
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
-            return name and codecs.lookup(name).name
+            "a".encode(name or "utf-8")
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding: give one like cp1251") from None
+        return name
 
 
 class HistoryConfig(ReadOptions):

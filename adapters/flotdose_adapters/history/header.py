@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from flotdose_adapters.history.names import signal_of
+from flotdose_adapters.history.names import VALUE_NAME, plain, signal_of, tidy
 from flotdose_adapters.history.numbers import is_number
 from flotdose_adapters.history.stamps import is_clock, is_stamp
 from flotdose_adapters.history.units import is_unit, split_unit, usual_spelling
@@ -42,6 +42,8 @@ def sample(cells: pl.Series, size: int = 100) -> list[str]:
 def column_kind(cells: pl.Series) -> Kind:
     """Error strings may outnumber a column's numbers, but do not make it text."""
     kinds = Counter(map(kind_of, sample(cells)))
+    if set(kinds) == {"text"}:
+        kinds = Counter(map(kind_of, sample(cells.unique(maintain_order=True))))
     del kinds["text"]
     return kinds.most_common(1)[0][0] if kinds else "text"
 
@@ -52,28 +54,35 @@ def find_header(cells: pl.DataFrame) -> Header | None:
     rows = cells.head(HEADER_LINES).rows()
     filled = [index for index, row in enumerate(rows) if any(row)]
     data = [index for index in filled if _is_data(rows[index], kinds)]
+    if not data and "number" in kinds:  # it starts with a long outage
+        data = [
+            index for index in filled if any(map(is_stamp, _under(rows[index], kinds, "stamp")))
+        ][-1:]
     if not data:
         return None
     # A title may be a date or a number, so the data have surely begun only at a full row.
     fullest = max(_count(rows[index]) for index in data)
     begun = next(index for index in data if 2 * _count(rows[index]) > fullest)
     above = [index for index in filled if index < begun and index not in data]
-    unit_row = next((index for index in reversed(above) if _is_units(rows[index], kinds)), None)
+    unit_row = next((index for index in above if _is_units(rows[index], kinds)), None)
     named = [index for index in above if index != unit_row and _may_name(rows[index], kinds)]
     if not named:
         return Header([""] * cells.width, [None] * cells.width, None, data[0])
 
-    def merit(index: int) -> tuple[int, int, bool, int]:
-        names = [cell for cell, kind in zip(rows[index], kinds, strict=True) if kind == "number"]
-        signals = {signal_of(name) for name in names if name} - {None}
-        return _count(names), len(signals), index + 1 == unit_row, index
+    blank = [None] * cells.width
+    choices = {i: _names(rows[i], rows[i - 1] if i - 1 in named else blank) for i in named}
+
+    def merit(index: int) -> tuple[int, int, bool, bool, int]:
+        names = _under(choices[index], kinds, "number")
+        signals = set(map(signal_of, names)) - {None}
+        names_time = bool(_under(rows[index], kinds, "stamp"))
+        return len(names), len(signals), index + 1 == unit_row, names_time, index
 
     name_row = max(named, key=merit)
-    group_row = rows[name_row - 1] if name_row - 1 in named else [None] * cells.width
-    names = _complete(rows[name_row], group_row)
-    below = rows[unit_row] if unit_row is not None else [None] * cells.width
+    names = choices[name_row]
+    below = rows[unit_row] if unit_row is not None else blank
     units = [
-        split_unit(name)[1] or (usual_spelling(cell) if cell and is_unit(cell) else None)
+        split_unit(name)[1] or (cell and is_unit(cell) and usual_spelling(cell)) or None
         for name, cell in zip(names, below, strict=True)
     ]
     last = max(index for index in (*named, unit_row or 0) if index < begun)
@@ -99,22 +108,34 @@ def _is_data(row: Row, kinds: list[Kind]) -> bool:
 
 def _may_name(row: Row, kinds: list[Kind]) -> bool:
     """Not a row of error strings with a time, and not a lone title."""
-    dated = any(cell and is_stamp(cell) for cell, k in zip(row, kinds, strict=True) if k == "stamp")
+    dated = any(map(is_stamp, _under(row, kinds, "stamp")))
     return not dated and (_count(row) > 1 or kinds.count("number") == 1)
 
 
 def _is_units(row: Row, kinds: list[Kind]) -> bool:
-    cells = [cell for cell, kind in zip(row, kinds, strict=True) if cell and kind == "number"]
-    units = [cell for cell in cells if is_unit(cell) and not cell.isalpha()]
-    return bool(units) and 2 * sum(map(is_unit, cells)) >= len(cells)
+    """`time, pH, T` are names, but `gpm, MGD` beside no name for the time are units."""
+    cells = _under(row, kinds, "number")
+    units = [cell for cell in cells if is_unit(cell)]
+    timeless = "stamp" in kinds and all(map(is_stamp, _under(row, kinds, "stamp")))
+    return 2 * len(units) >= len(cells) > 0 and (timeless or not "".join(units).isalpha())
 
 
-def _complete(row: Row, groups: Row) -> list[str]:
-    """A merged cell above stands in for a missing name, and tells equal names apart."""
+def _under(row: Row, kinds: list[Kind], kind: Kind) -> list[str]:
+    return [cell for cell, its_kind in zip(row, kinds, strict=True) if cell and its_kind == kind]
+
+
+def _names(row: Row, groups: Row) -> list[str]:
+    """A merged cell above stands in for a missing name, or completes one such as `Ash`."""
     counts = Counter(row)
     names, group = [], ""
     for cell, above in zip(row, groups, strict=True):
         group = above or group
-        name = f"{group} {cell}" if cell and counts[cell] > 1 else cell or above or ""
-        names.append(" ".join(name.split()))
+        joined = f"{group} {cell}"
+        if not cell:
+            name = above or ""
+        elif counts[cell] > 1:
+            name = group if group and VALUE_NAME.fullmatch(plain(cell)) else joined
+        else:
+            name = joined if signal_of(joined) and not signal_of(cell) else cell
+        names.append(tidy(name))
     return names

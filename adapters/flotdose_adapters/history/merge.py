@@ -1,17 +1,24 @@
 """The pieces of a signal from several files or sheets, as one series in time order."""
 
 from collections import Counter
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from flotdose.errors import InputError
 from flotdose_adapters.history.series import Series
-from flotdose_adapters.history.values import ROW_S
 
 
-def merged(name: str, pieces: list[Series]) -> Series:
+class Piece(NamedTuple):
+    name: str
+    rows: int
+    sampling: bool  # its values are sampling times
+    series: Series
+
+
+def merged(named: list[Piece]) -> tuple[str, Series]:
     """Different values at one stamp all stay: a spreadsheet drops the seconds when it saves."""
+    name, pieces = max(named, key=lambda piece: piece.rows).name, [piece.series for piece in named]
     units = sorted({piece.unit for piece in pieces if piece.unit})
     if len(units) > 1:
         raise InputError(f"{name!r} comes in {' and in '.join(units)}. Export it in one unit.")
@@ -25,10 +32,4 @@ def merged(name: str, pieces: list[Series]) -> Series:
         times, values = times[kept], values[kept]
     bad_times = np.sort(np.concatenate([piece.bad_times for piece in pieces]))
     unit = units[0] if units else None
-    return Series(times, values, unit, bad_times, left_out, pieces[0].stamped_by)
-
-
-def following(piece: Series, rows_before: int) -> Series:
-    """A piece of a table without times, placed after the rows of the tables before it."""
-    shift_s = rows_before * ROW_S
-    return replace(piece, times=piece.times + shift_s, bad_times=piece.bad_times + shift_s)
+    return name, Series(times, values, unit, bad_times, left_out, pieces[0].stamped_by)

@@ -3,66 +3,85 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from flotdose.errors import InputError
 from flotdose_adapters.history.units import split_unit
 
 _FEED = "(?:feed|pulp|slurry|inlet)+"
-_DOSE = (
-    "(?:dose|dosage|dosing|addition|added|pump|flow|rate|feed|actual|添加|加药|加入|给药|用|流|量)*"
-)
-_ASH = "(?:ash(?:content)?|灰分?|灰份)"
-_CLEAN = "(?:clean(?:ed)?|concentrate|conc|product|froth|cc|精煤?矿?)(?:coal)?"
-_TAILINGS = "(?:tail(?:ing)?s?|rejects?|refuse|尾煤?矿?)(?:coal)?"
+_FEED_CN = "(?:入料|给料|入浮|矿浆|给矿)+"
+_DOSE = "(?:dose|dosage|dosing|addition|added|amount|pump|flow|rate|feed|actual|setpoint|sp"
+_DOSE += "|添加|加药|加入|给药|实际|设定|用|流|量|值)*"
+_ASH = "(?:ash(?:content)?|灰[分份]?)"
 _SOURCE = "(?:lab|laboratory|online|analy[sz]er|化验|在线)?"
+
+
+def _ash_of(stream: str) -> str:
+    return (
+        f"{_SOURCE}(?:(?:{stream})(?:coal)?{_ASH}|{_ASH}(?:of|in)?(?:{stream})(?:coal)?){_SOURCE}"
+    )
+
+
 # Each is matched against a name in lower case, without its unit, spaces or punctuation.
 SPELLINGS = {
-    "feed_concentration": f"(?:{_FEED}(?:solids)?|solids)?conc(?:entration)?|{_FEED}solids"
-    "|feed(?:pulp|slurry)?density|(?:入料|给料|入浮|矿浆)+浓度",
-    "feed_flow": f"{_FEED}(?:volume|volumetric)?flow(?:rate)?|feedrate|flow(?:rate)?"
-    "|(?:入料|给料|入浮|矿浆)+流?量",
-    "makeup_water": "(?:(?:makeup|dilution|added|supplement(?:ary|al)?)water|makeup|water)"
-    "(?:addition|flow|rate|replenishment)*|(?:补加?|稀释|加)水(?:流?量)?",
-    "clean_ash": f"{_SOURCE}(?:{_CLEAN}{_ASH}|ash(?:of|in)?{_CLEAN}){_SOURCE}",
-    "feed_ash": f"{_SOURCE}(?:feed|入料|给料|入浮|原矿){_ASH}",
-    "tailings_ash": f"{_SOURCE}(?:{_TAILINGS}{_ASH}|ash(?:of|in)?{_TAILINGS}){_SOURCE}",
+    "feed_concentration": f"(?:{_FEED})?(?:solids)?conc(?:entration)?|{_FEED}solids(?:content)?"
+    f"|{_FEED_CN}浓度",
+    "feed_flow": f"(?:{_FEED})?(?:volume|volumetric)?flow(?:rate)?|feedrate|{_FEED_CN}流?量",
+    "makeup_water": "(?:(?:makeup|dilution|added|supplement(?:ary|al)?)?water|makeup)"
+    "(?:addition|flow|rate|replenishment)*|(?:补[加充]?|稀释|加)水(?:流?量)?",
+    "feed_ash": _ash_of("feed|入料|给料|入浮|原矿"),
+    "clean_ash": _ash_of("clean(?:ed)?|concentrate|conc|product|froth|cc|精煤?矿?"),
+    "tailings_ash": _ash_of("tail(?:ing)?s?|rejects?|refuse|尾煤?矿?"),
     "frother": f"(?:frother|frothingagent|foamingagent|起泡剂){_DOSE}",
     "collector": f"(?:collector|collectingagent|捕收剂){_DOSE}",
     "auto": "(?:in|is)?auto(?:matic)?(?:mode|manual)?|自动|手自动",
 }
 INPUTS = ("feed_concentration", "feed_flow", "makeup_water", "clean_ash", "tailings_ash")
 DOSES = ("frother", "collector")
+VALUE_NAME = re.compile(r"(var|tag|float|num|numeric)?val(ue)?|v|pv|reading|result|.{0,3}值|结果")
+SAMPLING_NAME = re.compile(r"sampl|[采取]样")
+_INSTRUMENT = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}[-_]?\d{2,}[A-Z]?(?![A-Za-z])")  # FT-101
+_DECORATION = re.compile(r"^(?:flotation|浮选)|(?:pv|fcv|valuey?|mean|avg)$")
+_NEEDS_OWNER = re.compile(r"flow(?:rate)?|conc(?:entration)?|water|auto")  # `Air.Flow` is no feed
 _LAB = re.compile("lab|化验")
-_DECORATION = re.compile(r"^(?:flotation|浮选)|(?:pv|fcv|value|mean|avg)$")
+_SECOND_BEST = re.compile(r"g/t|setpoint|(?<![a-z])sp\b|设定")
 
 
 def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
 
 
+def tidy(name: str) -> str:
+    """On one line, and with nothing that a terminal would obey."""
+    text = re.sub(r"\x1b\[[\d;]*m|[\u200b\ufeff]", "", name)
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
+@lru_cache(maxsize=4096)
 def signal_of(column: str) -> str | None:
-    """The signal that a column's name spells, also as the end of a tag such as `Bank1.FeedFlow`."""
-    name = split_unit(column)[0][:200]
-    steps = re.split(r"[.:\\/|(（]", name)
-    for typed in ("".join(steps[start:]) for start in range(len(steps))):
+    """The signal that a name spells, also beside an instrument's tag or as `Bank1.FeedFlow`."""
+    name, unit = split_unit(column[:200])
+    steps = re.split(r"[.:\\/|]", _INSTRUMENT.sub("", name))
+    for start in range(len(steps)):
+        typed = _DECORATION.sub("", plain("".join(steps[start:])))
+        if (start and _NEEDS_OWNER.fullmatch(typed)) or unit == "t/h":
+            break
         for signal, spelling in SPELLINGS.items():
-            generic = typed != "".join(steps) and len(plain(typed)) <= len("flowrate")
-            if generic and signal in ("feed_flow", "feed_concentration", "auto"):
-                spelling = f"{_FEED}(?:flow|conc)"  # `Air.Flow` is not the feed's
-            if re.fullmatch(spelling, _DECORATION.sub("", plain(typed))):
+            if re.fullmatch(spelling, typed):
                 return signal
     return None
 
 
 def spelling_each(columns: Collection[str]) -> dict[str, list[str]]:
     """For each signal, the columns that spell it. A lab beside an analyser is a signal apart."""
-    spelt = {column: signal_of(column) for column in columns}
-    found = {signal: [c for c in columns if spelt[c] == signal] for signal in SPELLINGS}
-    for signal in ("clean_ash", "tailings_ash", "feed_ash"):
-        lab = [column for column in found[signal] if _LAB.search(column.lower())]
-        if len(lab) < len(found[signal]):
-            found[signal] = [column for column in found[signal] if column not in lab]
-            found[f"{signal}_lab"] = lab
+    found = {}
+    for signal in SPELLINGS:
+        spelt = [column for column in columns if signal_of(column) == signal]
+        best = [c for c in spelt if not (_LAB.search(c.lower()) or _SECOND_BEST.search(c.lower()))]
+        found[signal] = best or spelt
+        found[f"{signal}_lab"] = [
+            column for column in spelt if best and _LAB.search(column.lower())
+        ]
     return found
 
 
@@ -103,8 +122,8 @@ def matching(name: str, columns: Collection[str]) -> list[str]:
     return (
         [column for column in columns if column == name]
         or [column for column in columns if plain(column) in (wanted, f"column{wanted}")]
+        or spelling_each(columns).get(name)
         or [column for column in columns if plain(split_unit(column)[0]) == wanted]
-        or spelling_each(columns).get(name, [])
     )
 
 

@@ -21,7 +21,7 @@ SWITCH |= dict.fromkeys(("false", "off", "no", "manual", "man", "手动", "否")
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
     whole = rf"[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d*"
-    return re.compile(rf"([+-]?(?:{whole}))(?:[{decimal}](\d*))?([eE][+-]?\d+)? ?(\D.*)?")
+    return re.compile(rf"[$€£¥]?([+-]?(?:{whole}))(?:[{decimal}](\d*))?([eE][+-]?\d+)? ?(\D.*)?")
 
 
 _NUMBER: dict[DecimalMark, re.Pattern[str]] = {

@@ -1,44 +1,52 @@
 """Quality columns, as the common historians write them."""
 
 import re
+from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from flotdose_adapters.history.names import plain
 
-QUALITY_NAME = re.compile(r"quality|validity|valid$|questionable|质量码?$|品质|质量戳")
-STATUS_NAME = re.compile(r"status(code)?|state|flag|状态")
-_GOOD = r"(?i)^(good|ok$|valid|normal|良?好|正常|有效)"
-_BAD = r"(?i)^(bad|uncertain|invalid|questionable|doubtful|坏|无效|不确定)"
-_OPC_GOOD = [str(code) for code in (*range(192, 220), 128, 100)] + ["0xc0"]  # DA, WinCC, iFIX
+_QUALITY = "quality(?:code)?|validity|valid$|questionable|statuscode|质量[码戳]?$|品质"
+STATUS_NAME = re.compile("status|state|flag|状态|^q$")
+_GOOD = r"^(good|ok$|valid|normal|良?好|正常|有效)"
+_BAD = r"^(bad|uncertain|invalid|questionable|doubtful|坏|无效|不确定)"
 _CODE = r"^(0x[0-9a-f]+|-?\d+|true|false)$"
+_GOOD_CODES = [*map(str, range(192, 220)), "0xc0", "128", "100"]  # OPC DA, WinCC, iFIX
+MOST_CODES = 30
 
 
 def is_quality(name: str, cells: pl.Series) -> bool:
     """`Coal quality` may be a signal and `Pump status` usually is, so the cells must agree."""
-    named_quality = QUALITY_NAME.search(plain(name))
-    if not named_quality and not STATUS_NAME.search(plain(name)) and plain(name) != "q":
+    surely = re.search(_QUALITY, plain(name))
+    if not surely and not STATUS_NAME.search(plain(name)):
         return False
-    codes = _codes(cells).drop_nulls().unique()
-    if codes.str.contains(f"{_GOOD}|{_BAD}").any() or "192" in codes:
-        return len(codes) <= 30
-    return bool(named_quality) and len(codes) <= 30 and codes.str.contains(_CODE).all()
+    codes = _codes(cells.drop_nulls().unique())
+    in_words = codes.str.contains(f"{_GOOD}|{_BAD}").any() or "192" in codes
+    return len(codes) <= MOST_CODES and bool(
+        in_words or (surely and codes.str.contains(_CODE).all())
+    )
 
 
-def is_bad(name: str, cells: pl.Series) -> NDArray[np.bool_]:
-    """A blank quality says nothing against its value."""
-    codes = _codes(cells)
-    distinct = codes.drop_nulls().unique()
-    good = distinct.filter(distinct.str.contains(_GOOD) | distinct.is_in(_OPC_GOOD)).to_list()
-    if not good and ("valid" in name.lower() or {"true", "false"} & set(distinct)):
-        good = ["0", "false"] if "questionable" in name.lower() else ["1", "true"]
-    elif not good:  # 0 is good to OPC UA and PI, and bad to others: most readings are good
-        good = codes.filter(codes.str.contains(_CODE)).mode().sort().head(1).to_list()
-    return (~codes.is_in(good)).fill_null(False).to_numpy()
+def owner(name: str) -> str:
+    """What a quality column's name says that it is about: nothing, for a plain `Quality`."""
+    rest = STATUS_NAME.sub("", re.sub(_QUALITY, "", plain(name)))
+    return re.sub(r"^(data|opc|数据|\d+)$", "", rest)
+
+
+def bad_codes(name: str, cells: pl.Series, siblings: Sequence[pl.Series]) -> pl.Series:
+    """The cell where it says bad, else null. A dead tag's 0 is judged by its siblings' 192."""
+    counts = pl.concat(siblings).drop_nulls().rename("cell").value_counts(sort=True)
+    distinct, codes = counts["cell"], _codes(counts["cell"])
+    good = codes.str.contains(_GOOD) | codes.is_in(_GOOD_CODES)
+    if "questionable" in name.lower():
+        good = codes.is_in(["0", "false"])
+    elif not good.any() and ("valid" in name.lower() or "true" in codes):
+        good = codes.is_in(["1", "true"])
+    elif not good.any():  # 0 is good to OPC UA and PI, and bad to others: most readings are good
+        good = codes.is_in(codes.filter(codes.str.contains(_CODE)).head(1).to_list())
+    return cells.set(cells.is_in(distinct.filter(good).to_list()).fill_null(False), None)
 
 
 def _codes(cells: pl.Series) -> pl.Series:
-    distinct = cells.drop_nulls().unique()
-    return cells.replace(distinct, distinct.str.to_lowercase().str.replace(r"[.,]0+$", ""))
+    return cells.str.to_lowercase().str.replace(r"[.,]0+$", "")

@@ -1,5 +1,6 @@
 """The one way in: files, to sheets, to tables, to tracks, to series."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,12 +11,13 @@ import numpy as np
 from flotdose.errors import InputError
 from flotdose_adapters.history.calendar import Calendar, date_order
 from flotdose_adapters.history.config import ReadOptions
-from flotdose_adapters.history.layout import VALUE_NAME, Track, tracks
-from flotdose_adapters.history.merge import following, merged
-from flotdose_adapters.history.names import plain
+from flotdose_adapters.history.layout import tracks
+from flotdose_adapters.history.merge import Piece, merged
+from flotdose_adapters.history.names import VALUE_NAME, plain
 from flotdose_adapters.history.series import History, Series
 from flotdose_adapters.history.sheets import read_sheets
 from flotdose_adapters.history.table import Table, read_table
+from flotdose_adapters.history.track import Track
 from flotdose_adapters.history.values import decimal_marks, read_series
 
 
@@ -24,9 +26,7 @@ def read_history(paths: Iterable[Path], options: ReadOptions | None = None) -> H
     notes: list[str] = []
     tables = _tables(list(paths), options, notes)
     timed = any(table.stamps for table in tables)
-    pieces: dict[str, list[Series]] = defaultdict(list)
-    sampling: set[str] = set()
-    rows_before: Counter[str] = Counter()
+    pieces: dict[str, list[Piece]] = defaultdict(list)
     for table in tables:
         if timed and not table.stamps:
             notes.append(f"{table.place}: left out, because it has no times and others do.")
@@ -35,32 +35,32 @@ def read_history(paths: Iterable[Path], options: ReadOptions | None = None) -> H
         found = _named_apart(list(tracks(table, calendar, notes)), table, several=len(tables) > 1)
         marks = decimal_marks(found, options.decimal, table.place)
         for track, mark in zip(found, marks, strict=True):
-            piece = read_series(track, mark)
-            pieces[track.name].append(piece if timed else following(piece, rows_before[track.name]))
-            rows_before[track.name] += len(track.cells)
-            if track.sampled is not None:
-                sampling.add(track.name)
-    series = _with_values({name: merged(name, each) for name, each in pieces.items()}, notes)
-    signals = {name: each for name, each in series.items() if name not in sampling}
+            earlier = pieces[unicodedata.normalize("NFKC", track.name)]
+            series = read_series(track, mark, first_row=sum(piece.rows for piece in earlier))
+            earlier.append(Piece(track.name, len(track.cells), track.sampled is not None, series))
+    signals, sampling_times = (
+        _with_values(
+            dict(merged(each) for each in pieces.values() if each[0].sampling is kind), notes
+        )
+        for kind in (False, True)
+    )
     if not signals:
         raise InputError("\n".join([f"{tables[0].place}: no good values in it.", *notes]))
     if not timed:
         notes.append("No column holds dates, so the rows are taken in file order.")
-    sampling_times = {name: each for name, each in series.items() if name in sampling}
     return History(signals, sampling_times, timed, tuple(dict.fromkeys(notes)))
 
 
 def _tables(paths: list[Path], options: ReadOptions, notes: list[str]) -> list[Table]:
     tables: list[Table] = []
     for path in paths:
-        before = len(tables)
         for sheet in read_sheets(path, options):
             if table := read_table(sheet, notes):
                 tables.append(table)
             else:
                 notes.append(f"{sheet.place}: left out, because it has no rows of numbers.")
-        if len(tables) == before and path == paths[-1] and not tables:
-            raise InputError(f"{path}: no rows of numbers below a header. Export it again.")
+    if not tables:
+        raise InputError(f"{paths[0]}: no rows of numbers below a header. Export it again.")
     return tables
 
 

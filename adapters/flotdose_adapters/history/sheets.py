@@ -56,8 +56,8 @@ def _split(text: str, path: Path) -> Sheet:
         raise InputError(f"{path}: the file is empty. Export it again.")
     try:
         separator = _separator(text[:HEAD_CHARACTERS])
-        if separator is None:  # columns aligned with spaces; a date keeps its time of day
-            text, separator = re.sub(r"(?<=\S) +(?=\S)(?!\d+:\d\d)", "\t", text), "\t"
+        if separator is None:
+            text, separator = _spaces_to_tabs(text, path), "\t"
         widths = _widths(text[:HEAD_CHARACTERS], separator)
         check_grid(text.count("\n"), max(widths), path)
         try:
@@ -77,6 +77,18 @@ def _separator(head: str) -> str | None:
     split = {mark: sum(width > 1 for width in _widths(head, mark)) for mark in SEPARATORS}
     enough = max(0.6 * max(split.values()), 0.1 * min(lines, HEAD_LINES))
     return next((mark for mark in SEPARATORS if split[mark] > enough), None)
+
+
+def _spaces_to_tabs(text: str, path: Path) -> str:
+    """Single spaces part columns too, unless they stand in names, or before a time or a unit."""
+    lines = [line for line in text[:HEAD_CHARACTERS].split("\n")[:-1][:HEAD_LINES] if line.strip()]
+    if not lines or len(lines[-1].split()) == 1:
+        return text
+    for gap in (r"(?<=\S) +(?=[^\s(\[])(?!\d+:\d\d)", r"(?<=\S)  +(?=\S)"):
+        gaps = [len(re.findall(gap, line)) for line in lines]
+        if 0 < max(gaps) == min(gaps[len(gaps) // 2 :]):
+            return re.sub(gap, "\t", text)
+    raise InputError(f"{path}: its lines do not split into equal columns. Save it as CSV or xlsx.")
 
 
 def _widths(head: str, separator: str) -> tuple[int, ...]:

@@ -11,11 +11,11 @@ from flotdose_adapters.history.dates import DAY_S, is_date, midnight_s
 from flotdose_adapters.history.series import Floats
 
 # Both Python and polars read these patterns.
-CLOCK = r"T?(?:[上下]午\s*)?\d{1,2}[:：时]\d\d.*"
+CLOCK = r"T?(?:[上下]午\s*)?\d{1,2}(?:[:：]\d\d|[时点]).*"
 _CLOCK_PARTS = (
-    r"(?i)^T?(?P<cn>[上下])?午?\s*(?P<h>\d{1,2})[:：时](?P<m>\d\d)分?"
-    r"(?:[:：]?(?P<s>\d\d)秒?(?:[.,:](?P<fraction>\d+))?)?\s*(?:(?P<half>[ap])\.?m\.?)?"
-    r"\s*(?P<utc>Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<oh>\d{1,2}):?(?P<om>\d\d)?)?$"
+    r"(?i)^T?(?P<cn>[上下])?午?\s*(?P<h>\d{1,2})[:：时点](?P<m>\d\d?)?分?"
+    r"(?:[:：]?(?P<s>\d\d?)秒?(?:[.,:](?P<fraction>\d+))?)?\s*(?:(?P<half>[ap])\.?m\.?)?"
+    r"\s*(?:(?P<utc>Z|UTC|GMT)|[A-Z]{2,3}T)?\s*(?:(?P<sign>[+-])(?P<oh>\d{1,2}):?(?P<om>\d\d)?)?$"
 )
 EXCEL_DAY_ZERO = r"^1899-12-3[01] "  # where a workbook puts a time that has no date
 EXCEL_1970 = 25_569
@@ -35,7 +35,7 @@ def stamps_from_numbers(values: Floats) -> pl.Series | None:
     if 1.98e7 < typical < 2.1e7 or 1.98e13 < typical < 2.1e13:
         digits = numbers.cast(pl.Int64, strict=False).cast(pl.String)
         return digits.str.replace(r"^(\d{8})(\d\d)(\d\d)(\d\d)$", "$1 $2:$3:$4")
-    if 30_000 < typical < 80_000:
+    if EXCEL_1970 < np.nanquantile(values, 0.1) <= typical < 80_000:  # not seconds from 0
         seconds, zone = ((numbers - EXCEL_1970) * DAY_S).round(), ""
     elif per_s := next((10**n for n in (0, 3, 6, 9) if 5e8 < typical / 10**n < 5e9), None):
         seconds, zone = numbers / per_s, "Z"

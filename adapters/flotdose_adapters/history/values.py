@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from flotdose.errors import InputError
 from flotdose_adapters.history.config import DecimalMark
 from flotdose_adapters.history.header import sample
-from flotdose_adapters.history.layout import Track
-from flotdose_adapters.history.numbers import decimal_mark, read_numbers, sentinels
+from flotdose_adapters.history.numbers import decimal_mark, is_number, read_numbers, sentinels
 from flotdose_adapters.history.series import Series
+from flotdose_adapters.history.track import Track
 
 ROW_S = 60.0  # between the rows of a table without times
 MOST_REASONS = 4
 
 
-def read_series(track: Track, mark: DecimalMark) -> Series:
-    """In file order."""
+def read_series(track: Track, mark: DecimalMark, first_row: int) -> Series:
+    """In file order. Rows without times follow on from those of earlier tables."""
     cells = track.cells
-    times = np.arange(len(cells)) * ROW_S if track.times is None else track.times
+    times = (first_row + np.arange(len(cells))) * ROW_S if track.times is None else track.times
     values, units = read_numbers(cells, mark) if track.sampled is None else (track.sampled, None)
     filled = cells.is_not_null().to_numpy()
     good = filled.copy()
@@ -56,11 +56,18 @@ def decimal_marks(tracks: list[Track], given: DecimalMark | None, place: str) ->
     marks = [decimal_mark(cells) for cells in samples]
     shown = Counter(mark for mark in marks if mark).most_common(1)
     usual = given or (shown[0][0] if shown else None)
-    if usual is None:
-        for track, cells in zip(tracks, samples, strict=True):
-            if cell := next((c for c in cells if "," in c and c[-1].isdigit()), None):
-                raise InputError(
-                    f"{place}, {track.name!r}: the comma in {cell!r} is ambiguous: decimals or "
-                    "thousands? Give --decimal comma or point (history.decimal in a config)."
-                )
+    for track, cells in zip(tracks, samples, strict=True):
+        if usual is None and (cell := _ambiguous(track, cells)):
+            raise InputError(
+                f"{place}, {track.name!r}: {cell!r} is ambiguous: decimals or thousands? "
+                "Give the decimal mark, --decimal comma or point (history.decimal in a config)."
+            )
     return [mark or usual or "point" for mark in marks]
+
+
+def _ambiguous(track: Track, marked: list[str]) -> str | None:
+    """1,204 always. 1.204 only beside whole numbers, which fixed decimals would never give."""
+    numbers = [cell for cell in marked if is_number(cell)]
+    if not numbers or "," in numbers[0]:
+        return next(iter(numbers), None)
+    return numbers[0] if track.cells.str.contains(r"^[1-9]\d\d$").any() else None

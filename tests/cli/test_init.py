@@ -1,0 +1,89 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from flotdose_adapters.cli.main import main
+from flotdose_adapters.config.load import load_config
+
+HISTORY = "时间;入料浓度(g/L);入料流量(m?/h);精煤灰分(%);起泡剂(L/h);捕收剂(L/h)\n" + "".join(
+    f"01.02.2027 08:{minute:02};8{minute % 3},5;60{minute % 7};10,{minute // 5};6,1;40,2\n"
+    for minute in range(50)
+)
+INIT = "init bank.csv --clean-ash 10.5 --date-order dmy --time-zone Asia/Shanghai"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    (tmp_path / "bank.csv").write_text(HISTORY, encoding="gbk")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def flotdose(line):
+    return CliRunner().invoke(main, line, catch_exceptions=False)
+
+
+def test_inspect_prints_the_good_values_by_the_files_names():
+    shown = json.loads(flotdose("inspect bank.csv --json --date-order dmy").stdout)["signals"]
+    frother = shown["起泡剂(L/h)"]
+    assert (frother["count"], frother["mean"]) == (50, pytest.approx(6.1))
+    assert (frother["start"], frother["end"]) == ("2027-02-01T08:00:00Z", "2027-02-01T08:49:00Z")
+
+
+def test_inspect_says_what_was_left_out_and_why(folder):
+    (folder / "lab.csv").write_text("time,[bold]ash\n2027-01-14,10.5\n2027-01-15,#N/A\n")
+    shown = flotdose("inspect lab.csv").stdout
+    assert "Left out 1 of [bold]ash: not a number: #N/A" in shown
+    assert shown.count("[bold]ash") == 2
+
+
+def test_the_config_replays_its_history_as_written(folder):
+    assert "every dose was manual" in flotdose(f"{INIT} -o bank.toml").stdout
+    config = load_config(folder / "bank.toml")
+    assert config.history.files == (folder / "bank.csv",)
+    assert not config.control.write and not config.control.limits_confirmed
+    lines = [json.loads(line) for line in flotdose("replay bank.toml bank.csv").stdout.splitlines()]
+    assert (len(lines), lines[0]["time"]) == (50, "2027-02-01T00:00:00Z")
+    assert lines[-1]["setpoints"]["frother"] == pytest.approx(6.1, rel=0.1)
+
+
+def test_a_config_in_another_folder_still_finds_its_history(folder):
+    (folder / "etc").mkdir()
+    flotdose(f"{INIT} -o etc/bank.toml")
+    assert load_config(folder / "etc/bank.toml").history.files == (folder / "bank.csv",)
+
+
+def test_no_file_is_overwritten_unasked(folder):
+    (folder / "bank.toml").write_text("mine")
+    assert "--force" in flotdose(f"{INIT} -o bank.toml").stderr
+    assert (folder / "bank.toml").read_text() == "mine"
+    assert flotdose(f"{INIT} -o bank.csv --force").exit_code == 65
+    assert (folder / "bank.csv").read_text(encoding="gbk") == HISTORY
+    assert flotdose(f"{INIT} -o bank.toml --force").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("init", "--clean-ash 10.5"),
+        ("init --clean-ash 105", "between 1 and 50"),
+        ("init --clean-ash nan", "between 1 and 50"),
+        ("init bank.csv --clean-ash 10.5", "--date-order"),
+        ("inspect bank.csv --time-zone Mars", "not a zone"),
+        ("inspect bank.csv --encoding rot13", "not an encoding"),
+    ],
+)
+def test_a_mistake_names_its_mend(line, message):
+    result = flotdose(line)
+    assert result.exit_code and message in result.stderr
+
+
+def test_another_plant_gets_its_own_inputs_and_reagents(shared_data, folder):
+    history = shared_data / "iron_flotation_hourly.csv"
+    columns = "--inputs 'Ore Pulp pH,% Silica Feed' --outputs 'Amina Flow,Starch Flow'"
+    flotdose(f"init '{history}' {columns} --strategy paper -o iron.toml")
+    config = load_config(folder / "iron.toml")
+    assert config.columns == ("ore_pulp_ph", "silica_feed", "amina_flow", "starch_flow")
+    assert config.control.row_s == 3600
+    assert config.reagents["amina_flow"].max_gpt is None

@@ -1,0 +1,146 @@
+"""However a file is laid out or saved, the same readings come out."""
+
+import pytest
+
+from flotdose.errors import InputError
+from flotdose_adapters.history.series import iso
+
+A, B, C = "2027-01-14 08:00", "2027-01-14 08:01", "2027-01-14 08:02"
+WIDE = f"time,flow,ash\n{A},1204.5,10.7\n{B},998,10.5\n"
+
+
+def contents(history):
+    return {
+        name: [(iso(time)[11:16], value) for time, value in zip(s.times, s.values, strict=True)]
+        for name, s in history.series.items()
+    }
+
+
+EXPECTED = {
+    "flow": [("08:00", 1204.5), ("08:01", 998)],
+    "ash": [("08:00", 10.7), ("08:01", 10.5)],
+}
+SAME = {
+    "plain": WIDE,
+    "tabs": WIDE.replace(",", "\t"),
+    "semicolons and decimal commas": WIDE.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": f'time,flow,ash\n{A},"1.204,5","10,7"\n{B},998,"10,5"\n',
+    "thousands": WIDE.replace("1204.5", '"1,204.5"'),
+    "aligned with spaces": WIDE.replace(",", "   "),
+    "single spaces": WIDE.replace(",", " "),
+    "old line ends": WIDE.replace("\n", "\r"),
+    "byte order mark": WIDE.encode("utf-8-sig"),
+    "UTF-16": WIDE.encode("utf-16"),
+    "titles": "Bank 1, flotation\n2027\nExported:,2027-02-01\nRows,2\n\n" + WIDE,
+    "separator line": "sep=,\n" + WIDE,
+    "group names": ",Inputs,Results\n" + WIDE,
+    "units row": WIDE.replace("ash\n", "ash\n,m3/h,%\n"),
+    "units row of letters": WIDE.replace("ash\n", "ash\n,gpm,pct\n"),
+    "units in cells": WIDE.replace("10.7", "10.7%").replace("998", "998 m3/h"),
+    "full-width digits": WIDE.replace("10.7", "１０．７"),
+    "totals": WIDE + "Total,2202.5,21.2\n",
+    "blank rows": WIDE.replace("\n", "\n,,\n"),
+    "a stray quote": f'time,flow,ash,note\n{A},1204.5,10.7,5" pipe\n{B},998,10.5,\n',
+    "newest first and repeated": f"time,flow,ash\n{B},998,10.5\n{A},1204.5,10.7\n{B},998,10.5\n",
+    "pasted twice": WIDE + WIDE,
+    "time last": f"ash,flow,time\n10.7,1204.5,{A}\n10.5,998,{B}\n",
+    "date and time apart": "Date,Time,flow,ash\n14.01.2027,8:00,1204.5,10.7\n,8:01,998,10.5\n",
+    "start and end": f"start,end,flow,ash\n{A},{B},1204.5,10.7\n{B},{C},998,10.5\n",
+    "a time per tag": f"t,flow,,t,ash\n{A},1204.5,,{B},10.5\n{B},998,,{A},10.7\n",
+    "named pairs": f"flow,,ash,\nTime,Value,Time,Value\n{A},1204.5,{A},10.7\n{B},998,{B},10.5\n",
+    "long": f"tag,time,value\nflow,{A},1204.5\nash,{A},10.7\nflow,{B},998\nash,{B},10.5\n",
+    "long, no header": f"flow,{A},1204.5\nflow,{B},998\nash,{A},10.7\nash,{B},10.5\n",
+    "long, Chinese": f"时间,标签,值\n{A},flow,1204.5\n{A},ash,10.7\n{B},flow,998\n{B},ash,10.5\n",
+    "long, a tag typed two ways": (
+        f"tag,time,value\nflow,{A},1204.5\nｆlow,{B},998\nash,{A},10.7\nash\xa0,{B},10.5\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_every_form_gives_the_same_readings(read, content):
+    assert contents(read(content)) == EXPECTED
+
+
+def test_files_join_by_name_and_overlaps_count_once(read):
+    history = read(f"time,flow\n{B},998\n", f"time,ash\n{A},10.7\n", WIDE)
+    assert contents(history) == EXPECTED
+    assert history.series["flow"].left_out == {"repeated": 1}
+
+
+def test_a_bare_value_column_is_called_after_its_file(read):
+    assert list(read(f"time,value\n{A},1\n", f"time,value\n{A},2\n").series) == ["file0", "file1"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
+def test_chinese_names_and_units(read, encoding):
+    history = read(f"时间,入料浓度（克/升）,精煤灰分\n{A},88,10.7\n".encode(encoding))
+    assert {name: s.unit for name, s in history.series.items()} == {
+        "入料浓度（克/升）": "g/L",
+        "精煤灰分": None,
+    }
+
+
+def test_another_encoding_is_an_option(read):
+    assert list(read(f"time,Расход\n{A},5\n".encode("cp1251"), encoding="cp1251").series) == [
+        "Расход"
+    ]
+
+
+def test_merged_header_cells_complete_the_names(read):
+    history = read(f"时间,入料浓度,精煤,尾煤\n,,灰分,灰分\n{A},88,10.7,55\n")
+    assert list(history.series) == ["入料浓度", "精煤 灰分", "尾煤 灰分"]
+
+
+def test_a_label_that_tells_repeated_stamps_apart_is_a_tag(read):
+    history = read(f"time,stream,ash,moisture\n{A},Clean,10.7,8\n{A},Tailings,55,20\n")
+    assert contents(history)["Clean ash"] == [("08:00", 10.7)]
+    assert contents(history)["Tailings ash"] == [("08:00", 55)]
+
+
+def test_shifts_and_comments_are_no_tags(read):
+    history = read("date,shift,value\n2027-01-14,day,1\n2027-01-14,night,2\n")
+    assert history.series["value"].values.tolist() == [1, 2]
+
+
+def test_a_sampling_time_does_not_stamp_the_columns_after_it(read):
+    sampled = "2027-01-14 07:15"
+    history = read(
+        f"time,ash,sample time,flow\n{A},10.7,{sampled},1204.5\n{B},10.5,{sampled},998\n"
+    )
+    assert contents(history) == EXPECTED
+    assert iso(history.sampling_times["sample time"].values[0]) == "2027-01-14T07:15:00Z"
+
+
+def test_tables_without_times_follow_one_another_without_their_totals(read):
+    history = read("no,a\n1,5\n\n2,5\nMean,5\n", "no,a\n3,7\n")
+    assert not history.timed
+    assert contents(history)["a"] == [("00:00", 5), ("00:01", 5), ("00:02", 7)]
+
+
+def test_a_table_without_a_header_keeps_its_first_row(read):
+    assert read(" 1.5e-001 -2\n 3.0e-001  4\n").series["column 1"].values.tolist() == [0.15, 0.3]
+
+
+REFUSED = {
+    "": "empty",
+    "time,flow\n": "no rows of numbers",
+    f"time,flow,ash\n{A},998,10.5\n{B},1,204,10.7\n": "line 3: more cells",
+    WIDE + f"time,ash,flow\n{C},10.6,990\n": "line 4: a second table",
+    f'time,flow,note\n{A},1,"open\n{B},2,\n': "quote that is not closed",
+    "feed flow clean ash\n1 2\n3 4\n": "equal columns",
+    "time,flow\nThu Jan 14 08:00:00 CET 2027,5\n": "cannot read 'Thu Jan 14",
+    f"time,flow\n{A},-9999\n": "no good values",
+    "x," * 3000: "limit of 2,000 columns",
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.items(), ids=REFUSED.values())
+def test_what_cannot_be_read_safely_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(InputError, match=f"file0.csv.*{message}"):
+        read(content)
+
+
+def test_one_name_in_two_units_is_refused(read):
+    with pytest.raises(InputError, match="in L/h and in mL/min"):
+        read(f"time,dose\n,L/h\n{A},6\n", f"time,dose\n,mL/min\n{B},100\n")

@@ -1,0 +1,110 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from flotdose.errors import InputError
+from flotdose_adapters.history.series import iso
+
+
+def table(stamps):
+    return "time;flow\n" + "".join(f"{stamp};{number}\n" for number, stamp in enumerate(stamps))
+
+
+def times(history):
+    return [iso(time) for time in history.series["flow"].times]
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "2027-01-14T13:30:00Z",
+        "2027-01-14 21:30:00+08:00",
+        "2027-01-14T08:30:00.000-0500",
+        "2027/1/14 13:30",
+        "14.01.2027 13:30:00,000",
+        "1/14/2027 1:30:00 PM",
+        "14-Jan-27 13:30:00",
+        "Thursday, January 14, 2027 1:30 pm",
+        "2027-01-14 13:30:00 CET",
+        "2027年1月14日 下午1时30分",
+        "20270114133000",
+        "46401,5625",
+        "1799933400",
+        "1799933400000",
+    ],
+)
+def test_ways_to_write_a_time(read, stamp):
+    assert times(read(table([stamp]))) == ["2027-01-14T13:30:00Z"]
+
+
+def test_midnight_in_its_three_spellings(read):
+    stamps = ["2027-01-14", "2027-01-15 12:00 AM", "2027-01-15 24:00"]
+    assert times(read(table(stamps))) == [f"2027-01-{day}T00:00:00Z" for day in (14, 15, 16)]
+
+
+def test_an_impossible_time_is_left_out_and_counted(read):
+    history = read(table(["2027-01-14 08:00", "2027-02-30 08:00", "2027-01-14 25:00", "soon"]))
+    assert history.series["flow"].left_out == {"no valid time": 3}
+
+
+def test_counters_and_elapsed_seconds_are_no_dates(read):
+    assert not read(table(range(0, 100_000, 1000))).timed
+    history = read("time,runtime,flow\n2027-01-14 08:00,45000,5\n")
+    assert times(history) == ["2027-01-14T08:00:00Z"]
+
+
+def test_one_late_date_settles_the_order_of_all(read):
+    assert times(read(table(["01/02/2027", "13/02/2027"])))[0].startswith("2027-02-01")
+    assert times(read(table(["01/02/2027", "01/13/2027"])))[0].startswith("2027-01-02")
+
+
+@pytest.mark.parametrize("stamps", [["01/02/2027 08:00"], ["01/02/2027", "01/03/2027"]])
+def test_an_ambiguous_file_asks_for_the_order(read, stamps):
+    with pytest.raises(InputError, match=r"'01/02/2027' is ambiguous.*--date-order"):
+        read(table(stamps))
+    assert times(read(table(stamps), date_order="dmy"))[0].startswith("2027-02-01")
+    assert times(read(table(stamps), date_order="mdy"))[0].startswith("2027-01-02")
+
+
+def test_readings_that_run_past_midnight_show_the_order_and_say_so(read):
+    history = read(table(["01/02/2027 23:59"]), table(["02/02/2027 00:00"]))
+    assert times(history) == ["2027-02-01T23:59:00Z", "2027-02-02T00:00:00Z"]
+    assert "Read as dmy" in history.notes[0]
+
+
+def test_another_kind_of_file_does_not_settle_the_order(read):
+    with pytest.raises(InputError, match="ambiguous"):
+        read(table(["01/02/2027"]), "sampled,ash\n13/02/2027,10.5\n")
+
+
+def local_stamps(start, step_min):
+    moments = [start + timedelta(minutes=minute) for minute in range(0, 300, step_min)]
+    return [f"{moment.astimezone(ZoneInfo('Europe/Warsaw')):%F %T}" for moment in moments]
+
+
+AUTUMN, SPRING = datetime(2026, 10, 24, 23, tzinfo=UTC), datetime(2026, 3, 28, 23, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("start", [AUTUMN, SPRING])
+@pytest.mark.parametrize("step_min", [7, 60])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_local_time_runs_evenly_through_a_change_of_clocks(read, start, step_min, direction):
+    stamps = local_stamps(start, step_min)[::direction]
+    flow = read(table(stamps), time_zone="Europe/Warsaw").series["flow"]
+    assert flow.times[0] == start.timestamp()
+    assert set(np.diff(flow.times)) == {60 * step_min}
+    assert set(np.diff(flow.values)) == {direction}
+
+
+def test_each_tag_of_a_long_table_passes_the_autumn_hour_itself(read):
+    rows = [f"{tag},{stamp},1\n" for tag in "ab" for stamp in local_stamps(AUTUMN, 20)]
+    history = read("tag,time,value\n" + "".join(rows), time_zone="Europe/Warsaw")
+    assert set(np.diff(history.series["b"].times)) == {1200}
+
+
+def test_without_a_zone_the_autumn_hour_loses_nothing_and_is_remarked(read):
+    history = read(table(local_stamps(AUTUMN, 20)))
+    assert len(history.series["flow"].values) == 15
+    assert "--time-zone" in history.notes[0]
