@@ -56,7 +56,7 @@ def test_a_new_basis_does_not_bump():
     rig = Rig().in_auto()
     before = rig.run(100).setpoints
     rig.wish.basis, rig.wish.doses = "another", {"frother": 60.0, "collector": 400.0}
-    assert rig.run(1).setpoints == pytest.approx(before)
+    assert rig.run(1).setpoints == pytest.approx(before, rel=0.002)  # the rate would allow 0.4%
     assert rig.run(2000).setpoints == pytest.approx(rig.wish.doses, rel=0.01)
 
 

@@ -43,13 +43,13 @@ class Ramp:
             return
 
         before = None if restarts else self.doses
-        fade = math.exp(-view.dt / settings.control.blend_s)
+        takes_over = self._source is None  # from the operator or a hold: the first step is still
+        fade = 1.0 if takes_over else math.exp(-view.dt / settings.control.blend_s)
         doses = {}
         for name, reagent in settings.reagents.items():
-            if source == self._source:
-                self._offsets[name] *= fade
-            else:
+            if source != self._source:
                 self._offsets[name] = before[name] - wanted[name] if before else 0.0
+            self._offsets[name] *= fade
             blended = wanted[name] + self._offsets[name]
             previous = before[name] if before else None
             doses[name], bound = limit(blended, reagent, view.solids_tph, previous, view.dt)
