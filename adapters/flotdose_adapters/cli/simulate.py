@@ -21,7 +21,7 @@ from flotdose_adapters.config.load import load_config
 from flotdose_adapters.config.render import render_config
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.journal.directory import state_directory
-from flotdose_adapters.logs.events import DoseLog, EventLog, iso, rounded
+from flotdose_adapters.logs.events import EventLog, iso, rounded
 from flotdose_adapters.logs.output import logging_to
 from flotdose_adapters.mock.cable import Cable
 from flotdose_adapters.mock.commissioning import Protocol, fronts_for, proposed, wired
@@ -70,8 +70,8 @@ def command(
     path = Path(tempfile.mkdtemp(prefix="flotdose-"), "simulation.toml")
     site = Site(spec, time.time() // 60 * 60, spec.history_min)
     story = Story(site, minutes, scenario)
-    # A person cannot read a line for each plant minute at this speed.
-    logs = [EventLog(), DoseLog(every_s=1800)] if sys.stdout.isatty() else usual_logs()
+    # A person cannot read a `dose` line for each plant minute at this speed.
+    logs: Sequence[Observer] = [EventLog()] if sys.stdout.isatty() else usual_logs()
 
     async def play() -> None:
         config = proposed(site, path.parent)

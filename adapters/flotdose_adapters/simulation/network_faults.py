@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from itertools import cycle
 
-from flotdose.control.signals import FEED_CONCENTRATION, FEED_FLOW
+from flotdose.control.signals import FEED_CONCENTRATION, FEED_FLOW, MAKEUP_WATER
 from flotdose_adapters.mock.servers.mqtt import MqttFront
 from flotdose_adapters.mock.servers.opcua import OpcUaFront
 from flotdose_adapters.simulation.peer import Peer
@@ -100,7 +100,8 @@ async def garbage(rig: Rig, peer: Peer) -> AsyncIterator[None]:
 
 def _other_readings(rig: Rig) -> dict[str, float]:
     """Plausible, so that screening would pass them, but not the plant's."""
-    return {tag: 0.75 * value for tag, value in rig.site.readings().items()}
+    readings = rig.site.readings()
+    return readings | {tag: 0.75 * readings[tag] for tag in (FEED_FLOW, MAKEUP_WATER)}
 
 
 @asynccontextmanager

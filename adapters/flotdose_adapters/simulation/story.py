@@ -34,7 +34,9 @@ class Story:
     async def play(self, rig: Rig) -> None:
         self._rig, fault = rig, FAULTS.get(self._scenario or "")
         rig.configure("learning", reoptimise_s=min(8 * 3600, 60 * self._minutes / 3))
-        self._tell("The operator doses by hand. The service follows, and learns")
+        self._tell(
+            f"The operator doses by hand for {self._plant.target_ash} % ash. The service learns"
+        )
         if fault and self._scenario == DOWN_AT_START:
             await self._suffer(fault)
         await rig.run_for(CYCLE_S - 1)  # links come up at the real cycle of 1 s
@@ -65,6 +67,8 @@ class Story:
             self._twin.advance(self._twin_operator(self._twin.panel))
             self._runs["operator"].note(self._twin)
             self._runs["controller"].note(self._plant)
+            if self._minute % max(5, self._minutes // 48) == 0:
+                self._show_truth()
 
     async def _suffer(self, fault: Fault) -> None:
         self._tell(fault.story)
@@ -83,6 +87,18 @@ class Story:
         for plant in self._plant, self._twin:
             plant.change_coal(Coal(rock=0.14 * size, oxidation=-0.15 * size))
         self._tell(f"{'Dirtier' if dirtier else 'Cleaner'} coal arrives. No instrument shows it")
+
+    def _show_truth(self) -> None:
+        figures = {"ash": self._plant.product.clean_ash}
+        if self._minute > self._enabled_at:
+            figures["ash_by_hand"] = self._twin.product.clean_ash
+        figures |= self._plant.panel.doses._asdict()
+        log.info(
+            "truth",
+            timestamp=iso(self._rig.clock.now()),
+            plc=self._rig.site.handshake.state,
+            **{name: round(value, 2) for name, value in figures.items()},
+        )
 
     def _tell(self, what: str) -> None:
         log.info("plant", timestamp=iso(self._rig.clock.now()), what=what)
