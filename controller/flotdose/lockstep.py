@@ -66,5 +66,5 @@ class Lockstep:
             readings |= {**frame.readings, **applied}
         decision = self.controller.step(frame.time, readings)
         if self._auto:
-            self._applied = decision.doses or self._applied
+            self._applied = decision.setpoints or decision.advised or self._applied
         return decision

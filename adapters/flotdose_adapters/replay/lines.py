@@ -59,13 +59,14 @@ class LineReader:
 
 def answer(decision: Decision, stamp: object = None) -> dict[str, Any]:
     """Where there are no doses, `reason` says why."""
+    doses = decision.doses or decision.advised  # a plant that names no doses starts from ours
     fields: dict[str, Any] = {
         "time": iso(decision.view.now) if stamp is None else stamp,
         "mode": str(decision.mode),
-        "setpoints": decision.doses,
+        "setpoints": doses,
         "alarms": list(dict.fromkeys(str(condition.alarm) for condition in decision.alarms)),
     }
-    if decision.doses is None:
+    if doses is None:
         fields["reason"] = decision.obstacle
     return fields
 

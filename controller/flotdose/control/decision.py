@@ -42,8 +42,8 @@ class Decision(NamedTuple):
 
     @property
     def doses(self) -> Mapping[str, float] | None:
-        """What to show a person: the setpoints or, where there are none, the advice."""
-        return self.setpoints or self.advised
+        """What to show a person: the setpoints or, in `advise`, the advice."""
+        return self.advised if self.mode is Mode.ADVISE else self.setpoints
 
 
 class Memory(BaseModel):

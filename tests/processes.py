@@ -1,0 +1,34 @@
+"""flotdose's commands as real processes."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+
+FLOTDOSE = [sys.executable, "-m", "flotdose_adapters.cli"]
+
+
+@contextmanager
+def running(*arguments, **options):
+    """Ends it with SIGTERM, which it must take as a clean stop."""
+    with subprocess.Popen([*FLOTDOSE, *arguments], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+def wait_for(stream, **fields):
+    """The next log line that has these fields."""
+    return next(line for line in map(json.loads, stream) if fields.items() <= line.items())
+
+
+@contextmanager
+def mock_plant(config_path):
+    with (
+        config_path.open("w") as config,
+        running("mock", stdout=config, stderr=subprocess.PIPE) as mock,
+    ):
+        wait_for(mock.stderr, event="serving")
+        yield mock

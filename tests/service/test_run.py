@@ -1,0 +1,42 @@
+"""`flotdose run` as systemd runs it: a process in real time, steered by signals."""
+
+import os
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from tests.processes import FLOTDOSE, mock_plant, running, wait_for
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def test_reloads_a_second_instance_and_a_restart_leave_the_pumps_undisturbed(tmp_path):
+    path = tmp_path / "mock.toml"
+    with mock_plant(path), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0flotdose-test-{os.getpid()}")
+        systemd.settimeout(60)
+        environment = {**os.environ, "NOTIFY_SOCKET": f"@flotdose-test-{os.getpid()}"}
+        with running("run", path, stdout=subprocess.PIPE, env=environment) as service:
+            assert b"READY=1" in systemd.recv(4096)
+            before = wait_for(service.stdout, event="dose", mode="auto")
+            assert subprocess.run([*FLOTDOSE, "run", path], capture_output=True).returncode == 75
+
+            edit(path, "clean_ash = 10.5", "clean_ash = 10,0")
+            service.send_signal(signal.SIGHUP)
+            assert "not TOML" in wait_for(service.stdout, alarm="config_refused")["detail"]
+
+            edit(path, "clean_ash = 10,0", "clean_ash = 10.0")
+            service.send_signal(signal.SIGHUP)
+            reloaded = wait_for(service.stdout, event="reloaded")
+            assert reloaded["changed"] == {"target.clean_ash": [10.5, 10]}
+
+        with running("run", path, stdout=subprocess.PIPE) as service:
+            assert wait_for(service.stdout, event="recalled")["model_version"] >= 1
+            after = wait_for(service.stdout, event="dose", mode="auto")
+    assert after["setpoints"] == pytest.approx(before["setpoints"], rel=0.05)
