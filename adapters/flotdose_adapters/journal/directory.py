@@ -18,6 +18,10 @@ def state_directory(config: Path) -> Path:
     """The config alone decides, so that the service and everybody's commands agree."""
     if configured := _configured(config):
         return (config.absolute().parent / Path(configured).expanduser()).resolve()
+    return default_directory(config)
+
+
+def default_directory(config: Path) -> Path:
     config = config.resolve()
     name = config.name.removesuffix(".toml")
     if config.match("etc/flotdose/*"):

@@ -1,0 +1,41 @@
+"""Build an archive that installs flotdose with no network.
+
+Its wheels suit this computer's Python and processor. For another, add pip's own options, such as
+--python-version 3.12 --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+NAME = "flotdose-bundle"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("-o", "--output", type=Path, default="dist", help="the folder to put it in")
+    arguments, pip_options = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle = Path(scratch, NAME)
+        pip("wheel", "--wheel-dir", bundle / "wheels", HERE.parent)
+        pinned = ["--only-binary=:all:", "-r", HERE / "requirements.txt", *pip_options]
+        pip("download", "--dest", bundle / "wheels", *pinned)
+        for name in ("install.py", "flotdose@.service", "requirements.txt"):
+            shutil.copy(HERE / name, bundle)
+        archive = shutil.make_archive(arguments.output.resolve() / NAME, "tar", scratch, NAME)
+    print(f"Wrote {archive}. Unpack it on the plant computer, and run {NAME}/install.py.")
+
+
+def pip(verb: str, *arguments: object) -> None:
+    quietly = ["--quiet", "--disable-pip-version-check"]
+    command = [sys.executable, "-m", "pip", verb, "--no-deps", *quietly, *map(str, arguments)]
+    if subprocess.run(command).returncode:
+        sys.exit(f"No bundle: pip {verb} failed.")
+
+
+if __name__ == "__main__":
+    main()
