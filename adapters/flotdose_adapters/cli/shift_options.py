@@ -34,7 +34,7 @@ def _date_and_time(text: str) -> datetime:
     text = re.sub(r"(^|[ T])(\d:)", r"\g<1>0\2", text)
     if not re.fullmatch(r"\d\d:\d\d(:\d\d)?", text):
         return datetime.fromisoformat(text)
-    today = datetime.fromisoformat(f"{time.strftime('%F')} {text}")
+    today = datetime.fromisoformat(time.strftime(f"%F {text}", time.localtime(time.time())))
     return today if today.timestamp() <= time.time() else today - timedelta(days=1)
 
 

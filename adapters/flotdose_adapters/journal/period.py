@@ -56,8 +56,8 @@ def period_of(
         raise InputError("the period ends before it starts. Give both times with their dates")
     with opened(path) as database:
         first, last = database.span()
-        end = math.nextafter(last, math.inf) if end is None else end
-        start = max(first, end - length_s) if start is None else start
+        start = max(first, (end or last) - length_s) if start is None else start
+        end = end or math.nextafter(last, math.inf)
         if start > last or end <= first:
             raise InputError(f"{path} holds nothing of that period. Choose another")
         yield Period(database, settings, start, end)

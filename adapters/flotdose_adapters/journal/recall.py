@@ -1,6 +1,7 @@
 """Gives a new controller what the imported history and earlier runs have left."""
 
 import heapq
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from operator import attrgetter
@@ -67,22 +68,22 @@ def _salvage(path: Path, read: Callable[[Database], Iterator[Item]]) -> Iterator
 
 class _Past:
     def __init__(self, settings: Settings, now: float) -> None:
-        self._settings, self._now = settings, now
+        self._settings, self._end = settings, math.nextafter(now, math.inf)
         self._labels = Labels(settings)
         self._window = settings.learning.window_rows
 
     def rows(self, database: Database) -> Iterator[Row]:
-        if database.nth_newest(Row, 1) > self._now:
+        if database.nth_newest(Row, 1) > self._end:
             why = "some rows are dated after now. Check the clock and history.time_zone"
             log.warning("not_recalled", why=why)
-        start = database.nth_newest(Row, self._window, self._now)
-        manual_start = database.nth_newest(Row, self._window, self._now, MANUAL)
+        start = database.nth_newest(Row, self._window, self._end)
+        manual_start = database.nth_newest(Row, self._window, self._end, MANUAL)
         yield from self._labels.rows(database.read(Row, manual_start, start, MANUAL))
-        yield from self._labels.rows(database.read(Row, start, self._now))
+        yield from self._labels.rows(database.read(Row, start, self._end))
 
     def results(self, database: Database) -> Iterator[Result]:
-        start = database.nth_newest(Assayed, self._window, self._now)
-        return self._labels.results(database.read(Assayed, start, self._now))
+        start = database.nth_newest(Assayed, self._window, self._end)
+        return self._labels.results(database.read(Assayed, start, self._end))
 
     def memory(self, database: Database) -> Iterator[Memory]:
         for _, saved in list(database.read(Remembered)):

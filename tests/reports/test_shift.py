@@ -1,0 +1,101 @@
+import re
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from flotdose.control.window import Row
+from flotdose_adapters.cli.main import main
+from flotdose_adapters.journal.database import opened
+from flotdose_adapters.journal.records import Alarmed, Assayed, Decided, Remembered
+from flotdose_adapters.reports.shift_contrast import contrast
+from tests.journal.bank import HOUR, START, Bank
+
+HOSTILE = "<script>alert(1)</script>"
+
+
+@pytest.fixture
+def bank(tmp_path):
+    """48 t/h. Three hours in manual about 1 point off target, one not running, four in auto."""
+    bank = Bank(tmp_path)
+    records = [Alarmed(START + 5 * HOUR, "link_down", "mqtt", HOSTILE, True)]
+    for minute in [*range(180), *range(240, 480)]:
+        time, manual = START + 60 * minute, minute < 180
+        feed = {"feed_concentration g/l": 80, "feed_flow m3/h": 600}
+        doses = {"frother ml/min": 120 if manual else 100, "collector ml/min": 700}
+        alarms = ["link_down mqtt"] if 300 <= minute < 310 else []
+        records += [
+            Row(time, feed | doses, manual, True),
+            Decided(time, "ready" if manual else "auto", "why", "recipe", 10.0, 1, doses, alarms),
+            Assayed(time, "clean_ash %", 10 + manual + 0.01 * (minute // 60 % 2), time),
+        ]
+    bank.directory.mkdir()
+    with opened(bank.journal, create=True) as database:
+        database.add([*records, Remembered(START + 8 * HOUR, {})])
+    return bank
+
+
+def report(bank, *options):
+    page = bank.path.with_name("page.html")
+    done = CliRunner().invoke(main, ["report", str(bank.path), "-o", str(page), *options])
+    if done.exit_code:
+        return done.stderr or repr(done.exception)
+    html = page.read_text("utf-8")
+    assert HOSTILE not in html
+    return " ".join(re.sub(r"<svg.*</svg>|<[^>]*>", " ", html, flags=re.S).split())
+
+
+def test_the_figures_are_those_worked_out_by_hand(bank):
+    text = report(bank)
+    assert "In auto for 50% of the period" in text
+    assert "in spec for 57% of the 7.0 h" in text
+    kg = (120 * 180 + 100 * 240) * 0.83 / 1000
+    assert f"frother 108.6 mL/min {1000 * kg / (7 * 48):.4g} {kg:.4g}" in text
+    assert "on 336 t of dry solids" in text
+    assert "closer to target in auto than in manual, by 1.00 ± 0.02" in text
+    assert "link_down mqtt 1 10" in text and "not running 0.99" in text
+
+
+def test_a_period_counts_only_what_lies_in_it(bank):
+    text = report(bank, "--since", "2026-01-01T05:05Z", "--until", "2026-01-01T06:05Z")
+    assert "In auto for 100%" in text and "on 48 t of" in text and "Nothing to compare" in text
+    assert "link_down mqtt 0 5 before" in text
+
+
+def test_a_period_in_which_the_service_was_not_running(bank):
+    assert "In auto for 0%" in report(
+        bank, "--since", "2026-01-01T03:10Z", "--until", "2026-01-01T03:20Z"
+    )
+
+
+def test_a_plant_with_no_target_and_no_known_units(bank):
+    bank.configure(
+        control__strategy="paper",
+        target=None,
+        signals={"入料": {"unit": HOSTILE}},
+        reagents={"amine": {"max": 9, "max_change_per_min": 1, "unit": "strokes"}},
+        control__write=False,
+        mqtt=None,
+    )
+    assert "amine – strokes – –" in report(bank)
+
+
+def test_refusals(bank):
+    assert "holds nothing of that period" in report(bank, "--since", "2026-02-01")
+    assert "ends before it starts" in report(bank, "--since", "1h", "--until", "2h")
+    bank.path.with_name("page.html").write_text("mine")
+    assert "--force" in report(bank) and bank.path.with_name("page.html").read_text() == "mine"
+    bank.journal.write_text("no database" * 100)
+    assert "is damaged" in report(bank, "--force")
+    bank.journal.unlink()
+    assert "has not yet run" in report(bank, "--force")
+
+
+def test_the_uncertainty_allows_for_slow_drift():
+    """Both sides are the same process, with a memory of an hour, so no difference is real."""
+    noise = np.random.default_rng(0).normal(size=(2 * 720, 400))
+    for minute in range(1, len(noise)):
+        noise[minute] += np.exp(-1 / 60) * noise[minute - 1]
+    assert np.mean([contrast(each[:720], each[720:], 60).is_clear for each in noise.T]) <= 0.05
+    assert np.mean([contrast(e[:720] + 25, e[720:], 60).is_clear for e in noise.T]) >= 0.95
+    assert np.isnan(contrast(noise[:119, 0], noise[:720, 1], 60).margin)
