@@ -1,6 +1,7 @@
 """`flotdose inspect`: what was read from history files, and what was left out."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +63,10 @@ def show(signals: dict[str, dict[str, Any]]) -> None:
         figures = ["" if row[key] is None else f"{row[key]:.6g}" for key in FIGURES]
         cells = name, row["signal"] or "", row["unit"] or "", f"{row['count']:,}", *figures
         table.add_row(*map(Text, cells))
-    console = Console()
-    Console(width=None if console.is_terminal else 400).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 400)  # a file needs no folding
+    with console.capture() as drawn:
+        console.print(table)
+    click.echo(drawn.get(), nl=False)  # unlike rich, click copes with an ASCII locale
     if starts := [row["start"] for row in signals.values() if row["start"]]:
         click.echo(f"\nFrom {min(starts)} to {max(row['end'] for row in signals.values())}.")
     for name, row in signals.items():

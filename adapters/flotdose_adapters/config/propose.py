@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from flotdose.control import units
 from flotdose.control.settings import Feed
@@ -27,6 +28,7 @@ from flotdose_adapters.history.rows import align, running, step_s
 from flotdose_adapters.history.series import Floats, History, Series
 
 SLOW_S = 300  # an input that is logged no more often than this comes as separate results
+ENOUGH_ROWS = 20_000  # for the quantiles of a dose
 SOLIDS = (FEED_CONCENTRATION, FEED_FLOW)
 
 
@@ -40,27 +42,26 @@ def propose(
     source: HistoryConfig | None = None,
 ) -> Config:
     """`source` holds the history's files and reading options, for the warm start."""
-    config: dict[str, Any]
+    given: dict[str, Any]
     if history is None:
-        config = {"control": {}, "signals": {n: {} for n in INPUTS}, "reagents": WITHOUT_HISTORY}
+        given = {"control": {}, "signals": {n: {} for n in INPUTS}, "reagents": WITHOUT_HISTORY}
     else:
-        config = _from_history(
-            history, *name_columns(history, inputs, outputs, strategy == "target")
-        )
-        config["history"] |= source.model_dump(exclude_unset=True) if source else {}
-    config["control"] |= {"strategy": strategy, "write": False, "limits_confirmed": False}
+        signals, reagents = name_columns(history, inputs, outputs, strategy == "target")
+        given = _from_history(history, signals, reagents)
+        given["history"] |= source.model_dump(exclude_unset=True) if source else {}
+    given["control"] |= {"strategy": strategy, "write": False, "limits_confirmed": False}
     if clean_ash is not None:
-        config["target"] = {"clean_ash": clean_ash}
-    if clean_ash is not None and strategy == "target":
-        _check_pump_units(config["reagents"])
-        screen = config["signals"].get(CLEAN_ASH) or ash(np.array([clean_ash]))
-        config["signals"][CLEAN_ASH] = screen
-        if not screen["min"] < clean_ash < screen["max"]:
-            raise InputError(
-                f"--clean-ash {clean_ash:g} is far from the history's clean ash, which suggests a "
-                f"range of {screen['min']:g} to {screen['max']:g}. Give the target in %."
-            )
-    return Config.model_validate(config)
+        given["target"] = {"clean_ash": clean_ash}
+        if strategy == "target":
+            screen = given["signals"].get(CLEAN_ASH) or ash(np.array([clean_ash]))
+            given["signals"][CLEAN_ASH] = screen
+            _check_target(clean_ash, screen, given["reagents"])
+    try:
+        return Config.model_validate(given)
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        cause = " ".join([*map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")])
+        raise InputError(f"No config fits this history: {cause}.") from None
 
 
 def _from_history(
@@ -83,30 +84,32 @@ def _from_history(
         if name in assays:
             found = results(series, history.sampling_times.get(section["sampled"].get(name)))
             values = found.values[steady[np.searchsorted(rows.times, found.stamps)]]
-            screen |= timing(found, section["stamps"].get(name) == "sampled")
+            if history.timed:
+                screen |= timing(found, section["stamps"].get(name) == "sampled")
         values = values if len(values) else series.values
-        is_ash = usual.get("assay") and np.median(values) > 0
-        screens[name] = screen | (ash(values) if is_ash else gauge(name, values, rows.interval_s))
+        if (usual.get("assay") or name in SOLIDS) and not np.any(values > 0):
+            raise InputError(f"{columns[name]!r} is never above zero. Leave it out with --inputs.")
+        limits = (
+            ash(values[values > 0]) if usual.get("assay") else gauge(name, values, rows.interval_s)
+        )
+        screens[name] = screen | limits
 
-    solids_tph = _solids_tph(ran, screens)
-    pumps = {}
-    for name, column in reagents.items():
-        if not (dosed := ran[name] > 0).any():
-            raise InputError(f"{column!r} is never above zero while the feed runs. Is it a dose?")
-        unit = plant.series[name].unit or ("mL/min" if name in DOSES else "")
-        pumps[name] = reagent(unit, ran[name][dosed], solids_tph[dosed])
     return {
         "control": {"row_s": rows.interval_s},
         "signals": screens,
-        "reagents": pumps,
+        "reagents": _pumps(plant, reagents, ran, screens),
         "feed": {"stop_below": rounded(stop_below)} if stop_below else {},
         "history": section,
     }
 
 
-def _check_pump_units(reagents: dict[str, dict[str, Any]]) -> None:
-    """`target` scales doses with the feed, which would count it twice in a dose per tonne."""
-    for name, pump in reagents.items():
+def _check_target(clean_ash: float, screen: dict[str, Any], pumps: dict[str, Any]) -> None:
+    if not screen["min"] < clean_ash < screen["max"]:
+        raise InputError(
+            f"--clean-ash {clean_ash:g} is far from the history's clean ash, which suggests a "
+            f"range of {screen['min']:g} to {screen['max']:g}. Give the target in %."
+        )
+    for name, pump in pumps.items():  # scaled with the feed, a dose per tonne would count it twice
         if pump["unit"].endswith("/t"):
             raise InputError(
                 f"The history has {name} in {pump['unit']}, and the target strategy sets pump "
@@ -120,15 +123,20 @@ def _is_assay(name: str, series: Series, row_s: float) -> bool:
     return step_s(series.times) >= max(SLOW_S, 2 * row_s)
 
 
-def _solids_tph(ran: dict[str, Floats], screens: dict[str, dict[str, Any]]) -> Floats:
-    """For each row, NaN where a reading is missing or the units do not tell."""
+def _pumps(
+    plant: History, reagents: dict[str, str], ran: dict[str, Floats], screens: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
     feed = {name: Signal(**screens[name]) for name in SOLIDS if name in screens}
     density = Feed().solids_density_g_ml
-    table = np.array([ran[name] for name in feed] or [next(iter(ran.values()))]).T
-    return np.array(
-        [
-            units.solids_tph(dict(zip(feed, row, strict=False)), feed, density)
-            for row in table.tolist()
-        ],
-        float,
-    )
+    pumps = {}
+    for name, column in reagents.items():
+        rows = np.flatnonzero(ran[name] > 0)
+        if not len(rows):
+            raise InputError(f"{column!r} is never above zero while the feed runs. Is it a dose?")
+        rows = rows[:: 1 + len(rows) // ENOUGH_ROWS]
+        solids_tph = [
+            units.solids_tph({n: ran[n][row] for n in feed}, feed, density) for row in rows
+        ]
+        unit = plant.series[name].unit or ("mL/min" if name in DOSES else "")
+        pumps[name] = reagent(unit, ran[name][rows], np.array(solids_tph, float))
+    return pumps

@@ -28,7 +28,7 @@ def usual_range(values: Floats) -> tuple[float, float, float]:
 
 
 def gauge(name: str, values: Floats, row_s: float) -> dict[str, Any]:
-    low, middle, high = usual_range(values)
+    low, middle, high = usual_range(values[values > 0] if name == FEED_CONCENTRATION else values)
     span = max(high - low, abs(middle) / 2) or 1.0
     if name == FEED_CONCENTRATION:  # a dead density meter reads zero, and must not be believed
         least, most = low / 5, 3 * high

@@ -45,12 +45,12 @@ def date_order(
         orders = [order for order in orders if _runs_past_midnight(alike, order)]
     if len(orders) != 1:
         raise InputError(
-            f"{table.place}: the date {example!r} is ambiguous, and so are all the others: "
+            f"{table.place}: the date {example.strip()!r} is ambiguous, and so are all the others: "
             f"day first or month first? Give {MEND}."
         )
     notes.append(
-        f"{table.place}: the date {example!r} is ambiguous. Read as {orders[0]}, the only order "
-        f"in which the days follow on. If that is wrong, give {MEND}."
+        f"{table.place}: the date {example.strip()!r} is ambiguous. Read as {orders[0]}, "
+        f"the only order in which the days follow on. If that is wrong, give {MEND}."
     )
     return orders[0]
 

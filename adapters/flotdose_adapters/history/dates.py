@@ -20,7 +20,7 @@ _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(星期|周).")
 @lru_cache(maxsize=2**15)
 def midnight_s(date: str, order: DateOrder) -> float | None:
     """The start of this date in seconds since 1970, if it is a date when read in this order."""
-    text = _WEEKDAY.sub("", unicodedata.normalize("NFKC", date).lower())
+    text = _WEEKDAY.sub("", unicodedata.normalize("NFKC", date).lower()).strip()
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", text)
     parts = re.split(r"[-/.,\s年月日]+", text.strip(" ,.日"))
     if len(parts) != 3:

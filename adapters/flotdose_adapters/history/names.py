@@ -97,7 +97,9 @@ def choose_columns(
     spelt = spelling_each(columns)
     usual = [signal for signal in INPUTS if spelt[signal]]
     if missing := [signal for signal in DOSES if not outputs and not spelt[signal]]:
-        raise _unnamed(missing, "--outputs", columns)
+        raise _unnamed(
+            missing, "--outputs" if inputs or usual else "--inputs and --outputs", columns
+        )
     if not inputs and not usual:
         raise _unnamed(INPUTS, "--inputs", columns)
     chosen, doses = (

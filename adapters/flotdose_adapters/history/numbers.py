@@ -81,8 +81,8 @@ def read_numbers(cells: pl.Series, mark: DecimalMark) -> tuple[Floats, pl.Series
 def sentinels(values: Floats) -> NDArray[np.bool_]:
     """Stand-ins for no value. 999 is a real flow where others come within a fifth of it."""
     marked = np.isin(values, SENTINELS)
-    ordinary = values[~marked]
+    ordinary = ~marked
     for sentinel in np.unique(values[marked]):
-        if np.any(np.abs(ordinary - sentinel) < abs(sentinel) / 5):
+        if np.any(np.abs(values[ordinary] - sentinel) < abs(sentinel) / 5):
             marked &= values != sentinel
     return marked | (np.abs(values) >= 1e20)

@@ -63,9 +63,10 @@ def row_times(chosen: Sequence[Series], interval_s: float) -> Floats:
         late = (fastest - fastest[0] + interval_s / 2) % interval_s - interval_s / 2
         origin = np.ceil(fastest[0] + np.quantile(late, 0.99))
     stamps = [each for series in chosen for each in (series.times, series.bad_times)]
-    ticks = np.unique(np.ceil((np.concatenate(stamps) - origin) / interval_s).astype(np.int64))
-    waits = np.diff(ticks, append=ticks[-1] + 1)
-    waits[waits > min(silence_s(ticks.astype(float), 1), LONGEST_WAIT_ROWS)] = 1
+    ticks = np.sort(np.ceil((np.concatenate(stamps) - origin) / interval_s))
+    ticks = ticks[np.diff(ticks, prepend=-np.inf) > 0]
+    waits = np.diff(ticks, append=ticks[-1] + 1).astype(int)
+    waits[waits > min(silence_s(ticks, 1), LONGEST_WAIT_ROWS)] = 1
     within = np.arange(waits.sum()) - np.repeat(np.cumsum(waits) - waits, waits)
     times: Floats = origin + (np.repeat(ticks, waits) + within) * interval_s
     return times

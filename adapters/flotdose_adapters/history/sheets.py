@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -29,15 +28,14 @@ class Sheet:
     widths: tuple[int, ...] = ()  # how many fields each of a text file's first lines has
 
 
-def read_sheets(path: Path, options: ReadOptions) -> Iterator[Sheet]:
+def read_sheets(path: Path, options: ReadOptions) -> list[Sheet]:
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     check_bytes(len(data), path)
     if is_workbook(data):
-        for name, cells in read_workbook(data, path, options.sheet):
-            yield Sheet(name, f"{path}, sheet {name!r}", _stripped(cells))
-    else:
-        yield _split(_decode(data, path, options.encoding), path)
+        grids = read_workbook(data, path, options.sheet)
+        return [Sheet(name, f"{path}, sheet {name!r}", _stripped(cells)) for name, cells in grids]
+    return [_split(_decode(data, path, options.encoding), path)]
 
 
 def _decode(data: bytes, path: Path, encoding: str | None) -> str:
@@ -52,7 +50,7 @@ def _decode(data: bytes, path: Path, encoding: str | None) -> str:
 
 
 def _split(text: str, path: Path) -> Sheet:
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError(f"{path}: the file is empty. Export it again.")
     try:
         separator = _separator(text[:HEAD_CHARACTERS])

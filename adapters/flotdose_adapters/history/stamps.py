@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from flotdose_adapters.history.config import DateOrder
 from flotdose_adapters.history.dates import DAY_S, is_date, midnight_s
@@ -46,27 +45,22 @@ def stamps_from_numbers(values: Floats) -> pl.Series | None:
 
 
 class Stamps:
-    """A time column. Stamps, dates and times of day all repeat, so each is parsed only once."""
+    """A time column. Its dates and its times of day repeat, so each is parsed only once."""
 
     def __init__(self, cells: pl.Series) -> None:
-        distinct = cells.unique(maintain_order=True)
-        self._rows = _places(cells, distinct)
-        self._dates = distinct.str.replace(r"\s*" + CLOCK, "")
-        clocks = distinct.str.extract(CLOCK, 0).fill_null("0:00")
-        self._clocks = clocks.unique()
-        self._clock_rows = _places(clocks, self._clocks)
+        self._lengths, stamps = cells.rle().struct.unnest()  # a long table repeats whole stamps
+        self._dates = stamps.str.replace(CLOCK, "")
+        self._clocks = stamps.str.extract(CLOCK, 0).fill_null("0:00")
         self.dates: list[str] = self._dates.drop_nulls().unique(maintain_order=True).to_list()
 
     def wall_and_offset_s(self, order: DateOrder) -> tuple[Floats, Floats]:
         """The time on the wall and its offset from UTC, each NaN where the stamp has none."""
         days = {date: midnight_s(date, order) for date in self.dates}
         day_s = self._dates.replace_strict(days, default=None, return_dtype=pl.Float64).to_numpy()
-        time_s, offset_s = _read_clocks(self._clocks).to_numpy()[self._clock_rows].T
-        return (day_s + time_s)[self._rows], offset_s[self._rows]
-
-
-def _places(cells: pl.Series, distinct: pl.Series) -> NDArray[np.int64]:
-    return cells.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
+        clocks = self._clocks.unique()
+        places = self._clocks.replace_strict(clocks, np.arange(len(clocks))).to_numpy()
+        time_s, offset_s = _read_clocks(clocks).to_numpy()[places].T
+        return np.repeat(day_s + time_s, self._lengths), np.repeat(offset_s, self._lengths)
 
 
 def _read_clocks(clocks: pl.Series) -> pl.DataFrame:
