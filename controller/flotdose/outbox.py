@@ -15,7 +15,6 @@ class Outbox:
         self._links = links
         self._in_flight: dict[Link, asyncio.Task[bool]] = {}
         self._failures: dict[Link, Mapping[str, str]] = {}
-        self._beat_failures: Mapping[str, str] = {}
         self._heartbeat = 0
 
     def send(self, values: Mapping[str, float], *, beats: bool, tasks: asyncio.TaskGroup) -> None:
@@ -37,13 +36,12 @@ class Outbox:
         self, link: Link, values: Mapping[str, float], beat_after: list[asyncio.Task[bool]] | None
     ) -> bool:
         """Returns whether the setpoints among `values` were delivered."""
-        self._failures[link] = failures = await _write(link, values)
+        failures = await _write(link, values)
         delivered = not any(tag.endswith(tags.SETPOINT) for tag in failures)
         if beat_after is not None and delivered and all([await other for other in beat_after]):
             self._heartbeat = self._heartbeat % HEARTBEAT_WRAP + 1
-            self._beat_failures = await _write(link, {tags.HEARTBEAT: float(self._heartbeat)})
-        elif tags.HEARTBEAT in link.tags:
-            self._beat_failures = {}
+            failures = {**failures, **await _write(link, {tags.HEARTBEAT: float(self._heartbeat)})}
+        self._failures[link] = failures if link.connected else {}  # being down is its own alarm
         return delivered
 
     async def drained(self) -> None:
@@ -53,9 +51,8 @@ class Outbox:
 
     def conditions(self) -> Iterable[Condition]:
         for link, failures in self._failures.items():
-            own = {**failures, **self._beat_failures} if tags.HEARTBEAT in link.tags else failures
-            if own and link.connected:  # a link that is down has its own alarm
-                detail = "; ".join(f"{tag}: {why}" for tag, why in own.items())
+            if failures:
+                detail = "; ".join(f"{tag}: {why}" for tag, why in failures.items())
                 yield Condition(Alarm.WRITE_FAILED, link.name, detail)
 
 

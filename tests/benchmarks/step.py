@@ -49,7 +49,7 @@ def step_us(config, window_rows, auto):
 def peer_us():
     table = np.array([list(tag_values(p, 0).values()) for p in operated(15).panels[-2000:]])
     x, y = table[:, :5], table[:, -2:]
-    model = AdaptivePLS(n_components=2, adaptive_spe_limit=False)
+    model = AdaptivePLS(n_components=2, adaptive_spe_limit=False, update_when_out_of_control=True)
     model.fit(pd.DataFrame(x[:-STEPS]), pd.DataFrame(y[:-STEPS]))
     started = time.process_time()
     for row in range(-STEPS, 0):
