@@ -38,6 +38,7 @@ class Connection:
         self._loop = asyncio.get_running_loop()
         self._awaited: dict[int, asyncio.Future[Any]] = {}
         self._end: BaseException | None = None
+        self._was_accepted = False
         self.client = client = _Client(
             CallbackAPIVersion.VERSION2,
             config.client_id or f"flotdose{secrets.token_hex(6)}",
@@ -67,6 +68,7 @@ class Connection:
         try:
             if (reason := await self._wait_for(CONNECTED)).is_failure:
                 raise LinkError(f"refused: {reason}. Check username, password_file and client_id")
+            self._was_accepted = True
             self._announce("online")
             yield
         finally:
@@ -139,8 +141,10 @@ class Connection:
     ) -> None:
         if flags.is_disconnect_packet_from_server:
             why = f"the broker dropped us: {reason}"
-        else:
+        elif self._was_accepted:
             why = "the connection was closed. The broker's log may say why"
-        if client_id := self._config.client_id:
+        else:
+            why = "it hung up on us. Check whether it wants mqtts://, a certificate or a version"
+        if self._was_accepted and (client_id := self._config.client_id):
             why += f". If this repeats, another client may be using the client_id {client_id}"
         self._loop.call_soon_threadsafe(self.abort, LinkError(why))

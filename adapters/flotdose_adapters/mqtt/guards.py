@@ -49,8 +49,8 @@ class Liveness:
                 f"its time is {abs(skew_s):.0f} s {'ahead of' if skew_s > 0 else 'behind'} ours, "
                 "so it is not taken as live. Unless the gateway is back-filling, set both clocks"
             )
-        newest = self._newest.get(tag, -math.inf)
-        if utc_s < newest and self._is_recent(newest):
+        behind_s = self._newest.get(tag, -math.inf) - utc_s
+        if 0 < behind_s <= 2 * self._max_age_s:  # any further, and a clock has been set back
             return False
         self._newest[tag] = utc_s
         return True

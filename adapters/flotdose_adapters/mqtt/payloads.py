@@ -64,7 +64,8 @@ class Reader:
         raw = self._path.search(document)
         quality = self._quality.search(document) if self._quality else None
         good = self._quality is None or str(quality).lower() in GOOD
-        if raw is None and (good or quality is None):
+        # A value that is left out is Bad only if its quality says more than an empty payload's.
+        if raw is None and (good or (self._quality and quality == self._quality.search({}))):
             return None
         stamp = utc_seconds(self._time.search(document)) if self._time and good else None
         return Sample(raw, good, stamp)

@@ -5,16 +5,16 @@ from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 
 from flotdose_adapters.links.trouble import LinkError
 from flotdose_adapters.opcua.nodes import MISSING
+from flotdose_adapters.opcua.security import TRUST_US
 
-_TRUST_US = "Add our certificate to the server's trusted ones, and check the server's clock"
 _LOG_IN = "Check username and password_file, and that user's rights"
 _ENCRYPT = "The server wants encryption: remove plain_text"
 
 MENDS = {
-    "BadSecurityChecksFailed": _TRUST_US,
-    "BadCertificateUntrusted": _TRUST_US,
-    "BadCertificateInvalid": _TRUST_US,
-    "BadCertificateTimeInvalid": _TRUST_US,
+    "BadSecurityChecksFailed": TRUST_US,
+    "BadCertificateUntrusted": TRUST_US,
+    "BadCertificateInvalid": TRUST_US,
+    "BadCertificateTimeInvalid": TRUST_US,
     "BadUserAccessDenied": _LOG_IN,
     "BadIdentityTokenInvalid": _LOG_IN,
     "BadIdentityTokenRejected": _LOG_IN,

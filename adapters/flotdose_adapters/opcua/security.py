@@ -17,10 +17,11 @@ STRONGEST_FIRST = (
 )
 ENCRYPTED = ua.MessageSecurityMode.SignAndEncrypt
 TRUST_IT = "`flotdose trust CONFIG` shows the server's certificate and pins it"
+TRUST_US = "Add our certificate to the server's trusted ones, and check the server's clock"
 
 
-async def secure(client: Client, config: OpcUaConfig) -> dict[str, datetime]:
-    """Call it before connecting. Returns when each side's certificate ends."""
+async def connect(client: Client, config: OpcUaConfig) -> dict[str, datetime]:
+    """Returns when each side's certificate ends."""
     ours = certificates.load(config.certificate)
     key = certificates.load_key(config.private_key, ours)
     pinned = certificates.load(config.server_certificate, TRUST_IT)
@@ -38,6 +39,10 @@ async def secure(client: Client, config: OpcUaConfig) -> dict[str, datetime]:
     client.application_uri = certificates.application_uri(ours)
     client.security_policy = policy(pinned, ours, key, ENCRYPTED)  # type: ignore[assignment]
     client.uaclient.set_security(client.security_policy)
+    try:
+        await client.connect()
+    except ConnectionError:  # it answered a moment ago, and some give a stranger no reason
+        raise LinkError(f"it hung up on our certificate. {TRUST_US}") from None
     return {str(path): certificate.not_valid_after_utc for path, certificate in ends.items()}
 
 

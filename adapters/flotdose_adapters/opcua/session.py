@@ -45,9 +45,10 @@ class Session:
             client.set_user(config.username)
             client.set_password(read_password(config.password_file) or "")
         try:
-            if not config.plain_text:
-                self.expiries = await security.secure(client, config)
-            await client.connect()
+            if config.plain_text:
+                await client.connect()
+            else:
+                self.expiries = await security.connect(client, config)
             if protocol := client.uaclient.protocol:  # asyncua forgets it when it sees a loss
                 self._transport = protocol.transport
             for node in (READ_LIMIT, WRITE_LIMIT, MONITOR_LIMIT):  # singly: the limit may be 1
