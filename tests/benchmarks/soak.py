@@ -1,4 +1,4 @@
-"""Seeded random faults, each through real sockets. It takes about half an hour, so CI leaves it out.
+"""Seeded random faults, each through real sockets. It takes half an hour, so CI leaves it out.
 
 `python -m tests.benchmarks soak` runs all 40 sessions; `python -m tests.benchmarks.soak 7`, one.
 """

@@ -116,3 +116,8 @@ def test_the_lab_is_hourly_and_late_and_may_omit_the_sampling_time():
     assert all(1800 <= result.reported_s - result.sampled_s <= 3600 for result in timed)
     assert all(result.tailings_ash is None for result in timed)
     assert results("lab-untimed") == [result._replace(sampled_s=None) for result in timed]
+
+
+def test_the_operator_takes_over_pumps_that_a_client_has_left_at_zero():
+    plant = Plant(PlantSpec())
+    assert min(Operator(plant.spec)(plant.panel._replace(doses=Doses(0, 0)))) > 0

@@ -64,8 +64,14 @@ async def _serve(site: Site, folder: Path, protocol: Protocol, ports: dict[str, 
             stack.push_async_callback(front.stop)
             await front.publish(site.readings())
         sections = {name: front.section() for name, front in fronts.items()}
-        click.echo(render_config(wired(proposal, sections), HEADING).encode(), nl=False)
-        log.info("serving", **{name: each["url"] for name, each in sections.items()})
+        config, copy = (
+            render_config(wired(proposal, sections), HEADING).encode(),
+            folder / "mock.toml",
+        )
+        copy.write_bytes(config)
+        click.echo(config, nl=False)
+        urls = {name: section["url"] for name, section in sections.items()}
+        log.info("serving", **urls, to_dose=f"flotdose run {copy}")
         await _scan(site, list(fronts.values()))
 
 

@@ -45,7 +45,7 @@ log = structlog.get_logger()
 
 @click.command(epilog=SCENARIOS)
 @protocol_option
-@click.option("--hours", type=Between(0.5, 24 * 366), help="Plant time: 24, or 3 with a scenario.")
+@click.option("--hours", type=Between(0.1, 2400), help="Plant time: 24, or 3 with a scenario.")
 @click.option(
     "--speed",
     type=Between(min=1),

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 from rich.console import Console
-from rich.progress import Progress
 
 from flotdose.errors import InputError
 from flotdose_adapters.cli.plant_options import Between, plant_options
@@ -20,7 +19,7 @@ from flotdose_adapters.trial.run import DAY_MIN
 @click.command()
 @click.option(
     "--days",
-    type=Between(0.05, 365),
+    type=Between(0.05, 100),
     default=5,
     show_default=True,
     help="How long each contender doses, after the operators' history.",
@@ -42,12 +41,9 @@ def command(spec: PlantSpec, days: float, report: Path | None, force: bool, as_j
         raise InputError(f"There is no folder {report.parent} for the report. Make it first.")
 
     trial, runs = Trial(spec, round(days * DAY_MIN)), {}
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("", total=len(trial.contenders))
-        for name in trial.contenders:
-            progress.update(task, description=name)
-            runs[name] = trial.run(name)
-            progress.advance(task)
+    for number, name in enumerate(trial.contenders, start=1):
+        click.echo(f"[{number}/{len(trial.contenders)}] {name}", err=True)
+        runs[name] = trial.run(name)
 
     scores = {name: run.score() for name, run in runs.items()}
     plant = describe(spec, runs["operator"])

@@ -36,11 +36,11 @@ class Operator:
         for_feed = (panel.feed.solids_t_h / self._solids_t_h) ** habits.feed_share
         self._solids_t_h = panel.feed.solids_t_h
         change = for_feed * exp(-habits.reaction * self._ash_error(panel))
-        frother, collector = panel.doses
+        frother, collector = (max(dose, 1.0) for dose in panel.doses)  # a client may have left 0
         to_split = (self._split * frother / collector) ** 0.25
         frother *= change / to_split * exp(random.gauss(0, habits.whim))
         collector *= change * to_split * exp(random.gauss(0, habits.whim))
-        return Doses(_dial(frother, self._pump_max[0]), _dial(collector, self._pump_max[1]))
+        return Doses(*map(_dial, (frother, collector), self._pump_max))
 
     def _ash_error(self, panel: Panel) -> float:
         """They act once on a result, and only on one that is clearly off."""

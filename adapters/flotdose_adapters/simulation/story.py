@@ -29,7 +29,7 @@ class Story:
         self._twin, self._twin_operator = deepcopy(self._plant), deepcopy(site.operator)
         self._runs = {who: Run(self._plant.target_ash) for who in ("operator", "controller")}
         self._minute = 0
-        self._enabled_at = minutes // 6
+        self._enabled_at = minutes  # until it happens
 
     async def play(self, rig: Rig) -> None:
         self._rig, fault = rig, FAULTS.get(self._scenario or "")
@@ -41,10 +41,11 @@ class Story:
             await self._suffer(fault)
         await rig.run_for(CYCLE_S - 1)  # links come up at the real cycle of 1 s
         rig.configure("control", cycle_s=CYCLE_S)
-        await self._run_until(self._enabled_at)
+        await self._run_until(max(self._minutes // 6, self._minute + 1))
+        self._enabled_at = self._minute
         self._enable("The operator enables the service")
 
-        await self._run_until(self._minutes // 2)
+        await self._run_until(max(self._minutes // 2, self._minute + 1))
         if fault is None:
             self._change_coal()
         elif self._scenario != DOWN_AT_START:
