@@ -16,14 +16,7 @@ def linear(rows=300, inputs=5, outputs=2, noise=0.1, seed=0):
 
 
 def plain_pls(x, y, components):
-    recipe = Recipe(
-        components=components,
-        weights=[1] * (x.shape[1] + y.shape[1]),
-        shrinkage=[1] * y.shape[1],
-        half_life_rows=None,
-        design={},
-    )
-    return Search(x, y).fit(recipe)
+    return Search(x, y).fit(Recipe.plain(x.shape[1], y.shape[1], components))
 
 
 def rmse(predicted, actual):

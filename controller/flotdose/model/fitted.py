@@ -23,6 +23,17 @@ class Recipe(PlainData):
     half_life_rows: float | None  # None forgets nothing
     design: dict[str, float]  # the value chosen on each axis of the caller's grid
 
+    @classmethod
+    def plain(cls, inputs: int, outputs: int, components: int) -> Self:
+        """Textbook PLS."""
+        return cls(
+            components=components,
+            weights=[1] * (inputs + outputs),
+            shrinkage=[1] * outputs,
+            half_life_rows=None,
+            design={},
+        )
+
     def extract(self, covariance: Array) -> kernel.Components:
         weights = np.array(self.weights)[:, None]
         inputs = len(self.weights) - len(self.shrinkage)

@@ -40,7 +40,8 @@ class Folds:
         remembered = 0.5 ** (np.abs(age_rows) / half_lives_rows[:, None, None])
         self.train: Array = remembered * (age_rows >= 0)  # (half-life, fold, block)
         tested = (test_start <= block) & (block < test_start + width)
-        self.test: Array = tested / (width * self.block_rows)  # (fold, block)
+        self.test_rows = width * self.block_rows
+        self.test: Array = tested / self.test_rows  # (fold, block)
 
     def reduce(self, x: Array, y: Array) -> "Moments":
         rows, columns = len(x), x.shape[1] + y.shape[1]

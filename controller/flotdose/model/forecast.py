@@ -16,6 +16,7 @@ from flotdose.model.search import Found
 from flotdose.model.tracker import Tracker
 
 _PRIMING_ROWS = 2000  # the tracker has all but forgotten anything older
+_PRIMING_WORTH_ROWS = 4
 _SCORED_ROWS = 300  # how far back a forecast's errors count
 _SHARPNESS = 20  # a forecast with 3.5% more squared error than the best gets half its weight
 _DRIFT_RATIO = 4  # of squared errors
@@ -54,7 +55,10 @@ class Forecast(PlainData):
             scored=0,
             drift_limit=np.zeros(y.shape[1]),
         )
-        return blank.adopt(found, times, x, y)
+        primed = blank.adopt(found, times, x, y)
+        # The regression was fitted on those rows, so their scores flatter it: they count for few.
+        weights = _weights(primed.squared_errors, _PRIMING_WORTH_ROWS)
+        return primed.model_copy(update={"scored": _PRIMING_WORTH_ROWS, "weights": weights})
 
     def adopt(self, found: Found, times: Array, x: Array, y: Array) -> Self:
         """Take a new regression, and those of its rows that are news."""
@@ -80,9 +84,8 @@ class Forecast(PlainData):
         if late_s < 0:
             return np.asarray((self.weights * self._forecasts(x)).sum(axis=0))
         fade = 0.5 ** (late_s / max(_FADE_S, _FADE_ROWS * self.row_s))
-        return np.asarray(
-            self.regression.predict_bounded(x) + fade * (1 - self.weights[0]) * self.miss
-        )
+        carried = fade * (1 - self.weights[0]) * self.miss
+        return np.asarray(self.regression.predict_bounded(x) + carried)
 
     def learn(self, time: float, x: Array, y: Array) -> Self:
         """Take a row with known outputs, at a cost that does not depend on how many came before."""
@@ -91,7 +94,6 @@ class Forecast(PlainData):
         misses = y - self._forecasts(x)
         scored = min(self.scored + 1, _SCORED_ROWS)
         errors = self.squared_errors + (misses * misses + 1e-100 - self.squared_errors) / scored
-        weights = (errors.min(axis=0) / errors) ** min(scored / 2, _SHARPNESS)
         follows = time - self.time < 1.5 * self.row_s
         take = self.tracker.learn if follows else self.tracker.skip_to
         update = {
@@ -99,7 +101,7 @@ class Forecast(PlainData):
             "time": float(time),
             "miss": misses[0],
             "squared_errors": errors,
-            "weights": weights / weights.sum(axis=0),
+            "weights": _weights(errors, scored),
             "scored": scored,
         }
         return self.model_copy(update=update)
@@ -108,3 +110,9 @@ class Forecast(PlainData):
         tracker = self.tracker
         tracked = tracker.predict(x[: len(tracker.x)])
         return np.array([self.regression.predict_bounded(x), tracker.y, tracked])
+
+
+def _weights(squared_errors: Array, rows: int) -> Array:
+    """Each forecast's likelihood over `rows` rows, kept from growing so sharp that it jumps."""
+    likelihood = (squared_errors.min(axis=0) / squared_errors) ** min(rows / 2, _SHARPNESS)
+    return np.asarray(likelihood / likelihood.sum(axis=0))

@@ -17,6 +17,8 @@ from flotdose.model.swarm import Swarm
 
 Design = Callable[..., ArrayLike]  # a value for each axis of the grid, by name, to X
 
+_LUCK = 0.2  # over the root of the rows tested: a gain in RMSE that may well be chance
+
 
 @dataclass(frozen=True)
 class Found:
@@ -64,10 +66,12 @@ class Search:
         rival = space.position(incumbent) if incumbent else None
         starts = [*([] if rival is None else [rival]), *self.plain(self._middle)]
         flight = swarm.minimise(self.errors, space.low, space.high, np.array(starts))
-        if rival is None:
+        margin = 0.0
+        if rival is None:  # plain PLS has had nothing tuned, so it gets the benefit of the doubt
+            margin = _LUCK / self.folds.test_rows**0.5
             rival = self.plain(space.indices(flight.best)[2:])[0]
         challenger_error, rival_error = self.errors(np.array([flight.best, rival]), HELD_OUT)
-        accepted = bool(challenger_error < rival_error)
+        accepted = bool(challenger_error < (1 - margin) * rival_error)
         model = self.fit(space.recipe(flight.best if accepted else rival))
         return Found(model, accepted, float(challenger_error), float(rival_error), flight.fitness)
 
