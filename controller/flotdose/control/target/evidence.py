@@ -66,6 +66,15 @@ class Evidence:
         self.time = rows.time[keep]
         self.doses, self.feed = np.log(doses[:, keep]), feed[:, keep]
         self.feed[self.is_load] = np.log(self.feed[self.is_load])
+        self._lagged: dict[float, NDArray[np.float32]] = {}
+
+    def felt(self, time: Array, lag_s: float) -> NDArray[np.float32]:
+        """Doses, then feed, from their first values and through a lag, as they were at `time`."""
+        if lag_s not in self._lagged:
+            lag = Smoother(self.time, lag_s)
+            variables = (*self.doses, *self.feed)
+            self._lagged[lag_s] = np.array([lag(v - v[0]).astype(np.float32) for v in variables])
+        return self._lagged[lag_s].take(self._row_at(time), axis=1)
 
     def explained(self, series: Series, memory_s: float) -> Series:
         """The results with `memory_s` of unbroken rows before them: no lag spans a gap or stop."""
@@ -74,11 +83,11 @@ class Evidence:
         gap_s = max(GAP_S, 1.5 * self.row_s)
         resumes = np.diff(self.time, prepend=-np.inf) > gap_s
         run_start = np.maximum.accumulate(np.where(resumes, self.time, -np.inf))
-        at = self.row_at(series.time)
+        at = self._row_at(series.time)
         unbroken = series.time - run_start[at] >= memory_s
         return series.where(unbroken & (series.time - self.time[at] < gap_s))
 
-    def row_at(self, time: Array) -> NDArray[np.intp]:
+    def _row_at(self, time: Array) -> NDArray[np.intp]:
         return np.maximum(np.searchsorted(self.time, time, side="right") - 1, 0)
 
 

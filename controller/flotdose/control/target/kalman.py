@@ -7,14 +7,15 @@ import math
 
 from flotdose.control.target.model import ResponseModel
 
+CLEAN, TAILINGS = 0, 1
 FIRST_DOUBT = 0.5**2
 SURPRISE_SD = 3.0
 """A result further off than this counts only as far as this, unless the one before was so too."""
+JUMP = 0.5
+"""Then the coal has jumped, and the level is in doubt by this part of a result's variance."""
 
 
 class Levels:
-    """Indexed by ash: 0 is clean, 1 is tailings."""
-
     def __init__(self, model: ResponseModel, clean_level: float) -> None:
         self.levels = [clean_level, 0.0]
         self.time = -math.inf
@@ -38,9 +39,7 @@ class Levels:
         if not confirmed:
             surprise = min(max(surprise, -limit), limit)
         elif abs(surprise) > limit:
-            variance[ash] += (
-                JUMP * self._noise[ash]
-            )  # the coal has jumped: the past counts for less
+            variance[ash] += JUMP * self._noise[ash]
 
         total = variance[ash] + self._noise[ash]
         self.levels[ash] += variance[ash] / total * surprise
@@ -51,9 +50,6 @@ class Levels:
 
     def _drift_for(self, seconds: float) -> None:
         clean, tailings, shared = self._drift
-        self._variance[0] += clean * seconds
-        self._variance[1] += tailings * seconds
+        self._variance[CLEAN] += clean * seconds
+        self._variance[TAILINGS] += tailings * seconds
         self._covariance += shared * seconds
-
-
-JUMP = 0.5

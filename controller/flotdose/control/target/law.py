@@ -45,57 +45,50 @@ class Law:
             self._since, self.correction = since, 0.0
 
     def advise(self, situation: Situation, model: ResponseModel, aim: Aim) -> Advice:
-        view, settings = situation.view, situation.settings
+        view, gain = situation.view, model.clean.gain
         steady = view.usable and view.feed is FeedState.RUNNING
-        feed, novelty = model.feed_effect(view.values)
         may_probe = steady and situation.driving and CLEAN_ASH not in view.lost
-        notes = self.probe.advance(view, settings, model, may_probe=may_probe)
-        moves = self.probe.moves(model.reagents)
-        usual = [aim.usual[name] + move for name, move in zip(model.reagents, moves, strict=True)]
-        gain, usual_effect = model.clean.gain, model.dose_effect(usual).clean
+        notes = self.probe.advance(view, situation.settings, model, may_probe=may_probe)
+        usual = [aim.usual[name] + self.probe.move(name) for name in model.reagents]
+        fitting_level = aim.ash - model.dose_effect(usual).clean  # what the usual doses would suit
 
-        observer = self._observer
-        if (
-            observer
-            and observer.model is model
-            and not any(map(observer.is_revised_by, view.results))
-        ):
-            observer.follow(view.now, view.doses if steady else None, feed)
-            observer.take(view.results, aim.bias)
-        else:
-            # Where there are no results to recall, this level keeps the correction as it is.
-            level = aim.ash - usual_effect - gain * self.correction
-            observer = self._observer = Observer(model, settings, level)
-            since = view.now if CLEAN_ASH in view.lost and self.correction else self._since
-            observer.recall(situation.window.record(), since, view.now, aim.bias)
-            observer.follow(view.now, view.doses if steady else None, feed)
+        feed, (t2, spe, culprit) = model.feed_effect(view.values)
+        observer = self._observe(situation, model, aim, fitting_level - gain * self.correction)
+        observer.follow(view.now, view.doses if steady else None, feed)
+        observer.take(view.results, aim.bias)
 
-        needed = (aim.ash - observer.level - usual_effect) / gain
+        needed = (fitting_level - observer.level) / gain
         self.correction = min(max(needed, -aim.authority), aim.authority)
-        together = self.correction - observer.feed_to_meet(feed) / gain
+        move = self.correction - observer.feed_to_meet(feed) / gain
         if steady:
-            together = self._slack.follow(
-                together, self.correction + log_load(view.values), view.dt
-            )
+            move = self._slack.follow(move, self.correction + log_load(view.values), view.dt)
         else:
-            self._slack = Slack()
-        doses = {
-            name: math.exp(u + together) for name, u in zip(model.reagents, usual, strict=True)
-        }
+            self._slack, culprit = Slack(), None
+        doses = {name: math.exp(u + move) for name, u in zip(model.reagents, usual, strict=True)}
 
-        outside = steady and novelty.culprit is not None
+        outside = [] if culprit is None else [model.inputs[culprit]]
         return Advice(
             _making_up_for_limits(doses, situation, model),
             BASIS,
             "the response of ash to the doses is known",
             predicted_ash=observer.coming_ash - aim.bias if observer.is_steady else None,
-            figures={"t2": novelty.t2, "spe": novelty.spe},
-            conditions=[Condition(Alarm.OUTSIDE_MODEL, "", model.inputs[novelty.culprit or 0])]
-            if outside
-            else (),
-            drifted=outside,
+            figures={"t2": t2, "spe": spe},
+            conditions=[Condition(Alarm.OUTSIDE_MODEL, "", name) for name in outside],
+            drifted=bool(outside),
             notes=notes,
         )
+
+    def _observe(
+        self, situation: Situation, model: ResponseModel, aim: Aim, level: float
+    ) -> Observer:
+        """A new model, or a revised result, needs a new observer. Without results it keeps `level`."""
+        view, observer = situation.view, self._observer
+        if observer is None or observer.model is not model or observer.is_revised_by(view.results):
+            observer = self._observer = Observer(model, situation.settings, level)
+            frozen = CLEAN_ASH in view.lost and self.correction
+            since = view.now if frozen else self._since
+            observer.recall(situation.window.record(), since, view.now, aim.bias)
+        return observer
 
 
 def _making_up_for_limits(

@@ -7,14 +7,14 @@ instrument sees, chiefly the coal. It is not part of the model: the Kalman filte
 """
 
 import math
-from collections.abc import Iterable, Mapping
-from operator import mul
+from collections.abc import Mapping, Sequence
+from operator import mul, sub
 from typing import NamedTuple
 
 from flotdose.control.target.evidence import LOAD
 from flotdose.control.target.noise import Noise
 from flotdose.control.target.regression import Timing
-from flotdose.model.fitted import PlsModel, Recipe
+from flotdose.model.fitted import PlsModel
 from flotdose.model.monitor import Novelty
 from flotdose.model.plain import PlainData
 
@@ -37,8 +37,8 @@ class AshResponse(PlainData):
     slopes: tuple[float, ...]
     """Points of ash for a unit of each feed input, at constant g/t."""
     noise: Noise
-    recipe: Recipe
-    """The PLS model that gave the slopes."""
+    components: int
+    """Of the PLS model that gave the slopes."""
 
     @property
     def gain(self) -> float:
@@ -65,26 +65,35 @@ class ResponseModel(PlainData):
     split_slope: Slope | None
     """Lately, and at constant clean ash: tailings ash for a unit of log collector/frother."""
 
-    def dose_effect(self, log_doses: Iterable[float]) -> Effect:
-        log_doses = tuple(log_doses)
-        clean = sum(map(mul, self.clean.gains, log_doses))
-        return Effect(clean, sum(map(mul, self.tailings.gains, log_doses)) if self.tailings else 0)
+    def dose_effect(self, log_doses: Sequence[float]) -> Effect:
+        tailings = _dot(self.tailings.gains, log_doses) if self.tailings else 0.0
+        return Effect(_dot(self.clean.gains, log_doses), tailings)
 
     def feed_effect(self, values: Mapping[str, float]) -> tuple[Effect, Novelty]:
         """Outside T² or SPE the slopes count only up to the limit. Beyond it, g/t is kept."""
-        row = list(self.envelope.x_mean)
-        for i, name in enumerate(self.inputs):
-            if name in values:
-                row[i] = log(values[name]) if name in LOAD else values[name]
+        means, load = self.envelope.x_mean, log_load(values)
+        row = [
+            mean if name not in values else log(values[name]) if name in LOAD else values[name]
+            for name, mean in zip(self.inputs, means, strict=True)
+        ]
         novelty = self.envelope.monitor.check(row)
-        trust = max(1.0, novelty.t2, novelty.spe) ** -0.5
-        unusual = [trust * (x - mean) for x, mean in zip(row, self.envelope.x_mean, strict=True)]
-        load = log_load(values)
-        clean, tailings = (
-            sum(map(mul, ash.slopes, unusual)) - ash.gain * load if ash else 0.0
-            for ash in (self.clean, self.tailings)
-        )
-        return Effect(clean, tailings), novelty
+        trust, unusual = max(1.0, novelty.t2, novelty.spe) ** -0.5, [*map(sub, row, means)]
+
+        def effect(ash: AshResponse | None) -> float:
+            return trust * _dot(ash.slopes, unusual) - ash.gain * load if ash else 0.0
+
+        return Effect(effect(self.clean), effect(self.tailings)), novelty
+
+    def summary(self) -> dict[str, float]:
+        """For the log."""
+        return {
+            "gain": self.clean.gain,
+            "dead_min": self.timing.dead_s / 60,
+            "feed_dead_min": self.timing.feed_dead_s / 60,
+            "lag_min": self.timing.lag_s / 60,
+            "filter_min": self.clean.noise.memory_s(self.period_s) / 60,
+            "components": self.clean.components,
+        }
 
 
 def log(value: float) -> float:
@@ -94,3 +103,8 @@ def log(value: float) -> float:
 
 def log_load(values: Mapping[str, float]) -> float:
     return sum(log(values[name]) for name in LOAD if name in values)
+
+
+def _dot(a: Sequence[float], b: Sequence[float]) -> float:
+    total: float = sum(map(mul, a, b))
+    return total

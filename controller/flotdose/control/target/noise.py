@@ -8,6 +8,8 @@ line: its intercept is twice the noise variance, and its slope is the drift.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from flotdose.control.target.evidence import Series
 from flotdose.model.arrays import Array
@@ -17,6 +19,7 @@ MIN_PAIRS = 30
 LEAST_NOISE = 0.02**2
 LONGEST_MEMORY_S = 2.5 * 3600
 MAX_CORRELATION = 0.9
+OUTLIER_SD = 4.0
 
 
 class Noise(NamedTuple):
@@ -53,6 +56,16 @@ def shared_drift(clean: Series, tailings: Series, noises: tuple[Noise, Noise]) -
     )
     most = MAX_CORRELATION * (noises[0].drift_per_s * noises[1].drift_per_s) ** 0.5
     return float(np.clip(slope, -most, most))
+
+
+def without_outliers(left: Series) -> NDArray[np.bool_]:
+    """Which results are near the median of their neighbours."""
+    median = np.sort(sliding_window_view(np.pad(left.value, 2, mode="reflect"), 5))[:, 2]
+    noise_sd = np.median(np.abs(np.diff(left.value))) * 1.05  # as it is for a normal noise
+    near: NDArray[np.bool_] = np.abs(left.value - median) <= OUTLIER_SD * max(
+        noise_sd, LEAST_NOISE**0.5
+    )
+    return near
 
 
 def _variogram(time: Array, a: Array, b: Array, period_s: float) -> tuple[float, float]:

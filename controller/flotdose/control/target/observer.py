@@ -6,7 +6,7 @@ a dose that is still on its way through the bank is not asked for twice.
 
 import math
 from bisect import bisect_right
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from flotdose.control.readings import Result
 from flotdose.control.settings import Settings
 from flotdose.control.signals import CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH
 from flotdose.control.target.evidence import LOAD, PUMP_OFF
-from flotdose.control.target.kalman import Levels
+from flotdose.control.target.kalman import CLEAN, TAILINGS, Levels
 from flotdose.control.target.model import Effect, ResponseModel, log
 from flotdose.control.window import GAP_S, Record
 
@@ -46,11 +46,11 @@ class Observer:
         self._least = {name: PUMP_OFF * reagent.max for name, reagent in settings.reagents.items()}
         self._gap_s = max(GAP_S, 1.5 * settings.control.row_s)
         self._trace: deque[Moment] = deque(maxlen=int(TRACE_S / SPACING_S))
-        self._newest = dict.fromkeys((CLEAN_ASH, TAILINGS_ASH), -math.inf)
+        self._newest: dict[str, float] = defaultdict(lambda: -math.inf)
 
     @property
     def level(self) -> float:
-        return self._kalman.levels[0]
+        return self._kalman.levels[CLEAN]
 
     @property
     def is_steady(self) -> bool:
@@ -76,7 +76,7 @@ class Observer:
         if not doses or any(doses.get(name, 0) <= least for name, least in self._least.items()):
             self._trace.append(Moment(now, Effect(0, 0), feed, feed.clean, math.inf))
             return
-        dosed = self.model.dose_effect(log(doses[name]) for name in self.model.reagents)
+        dosed = self.model.dose_effect([log(doses[name]) for name in self.model.reagents])
         if last is None or last.steady_since > now or now - last.time > self._gap_s:
             self._trace.append(Moment(now, dosed, feed, feed.clean, now))
             return
@@ -84,27 +84,23 @@ class Observer:
         lagged = _lag(last.doses, dosed, kept), _lag(last.feed, feed, kept)
         self._trace.append(Moment(now, *lagged, feed.clean, last.steady_since))
 
-    def is_revised_by(self, result: Result) -> bool:
-        """Whether a result corrects an earlier one, or comes out of order."""
-        return result.sampled <= self._newest.get(result.signal, -math.inf)
+    def is_revised_by(self, results: Iterable[Result]) -> bool:
+        """Whether one of them corrects an earlier result, or comes out of order."""
+        return any(result.sampled <= self._newest[result.signal] for result in results)
 
     def take(self, results: Iterable[Result], bias: float) -> None:
         """`bias` is how much higher the analyser reads than the lab."""
-        period_s = self.model.period_s
         for signal, value, sampled, _ in sorted(results, key=attrgetter("sampled", "signal")):
-            since_clean_s = sampled - self._newest[CLEAN_ASH]
-            if signal in self._newest:
-                self._newest[signal] = sampled
+            if sampled <= self._newest[signal]:
+                continue  # it was recalled
+            silent = (sampled - self._newest[CLEAN_ASH]) / self.model.period_s
+            self._newest[signal] = sampled
             if signal == CLEAN_ASH:
-                self._weigh(0, sampled, value)
-            elif signal == CLEAN_ASH_LAB and since_clean_s > 3 * period_s:
-                self._weigh(0, sampled, value + bias)  # it stands in for a silent analyser
-            elif (
-                signal == TAILINGS_ASH
-                and self.model.tailings
-                and abs(since_clean_s) < 1.5 * period_s
-            ):
-                self._weigh(1, sampled, value)
+                self._weigh(CLEAN, sampled, value)
+            elif signal == CLEAN_ASH_LAB and silent > 3:
+                self._weigh(CLEAN, sampled, value + bias)  # it stands in for the analyser
+            elif signal == TAILINGS_ASH and self.model.tailings and abs(silent) < 1.5:
+                self._weigh(TAILINGS, sampled, value)  # a witness, but never alone
 
     def recall(self, record: Record, since: float, now: float, bias: float) -> None:
         """Catch up on the last hours, from the results sampled after `since`."""

@@ -85,9 +85,9 @@ class SplitProbe:
             ("split", {"centre": math.exp(self.centre), "probe": math.exp(self.offset), **figures})
         ]
 
-    def moves(self, reagents: Sequence[str]) -> list[float]:
-        """Of each log dose. The law moves all doses together to keep the ash."""
-        return [self.offset * _toward_collector(name) for name in reagents]
+    def move(self, reagent: str) -> float:
+        """Of its log dose. The law then moves all doses together, to keep the ash."""
+        return self.offset * _toward_collector(reagent)
 
 
 def clean_yield(view: View) -> float | None:

@@ -1,0 +1,68 @@
+"""`target` against a g/t ratio + PI loop tuned per plant, through `init` and the default config."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby, pairwise
+from statistics import median
+
+from flotdose_adapters.mock.plant import Plant
+from flotdose_adapters.mock.random_plants import random_plant
+from flotdose_adapters.mock.streams import Coal
+from flotdose_adapters.trial.compare import RATIO_PI, Trial
+from flotdose_adapters.trial.run import DAY_MIN, run
+from tests.benchmarks.figure import Figure
+
+SEEDS = range(1000, 1020)
+"""The strategy was developed on seeds below 1000. Odd and even seeds differ in structure."""
+MINUTES = 5 * DAY_MIN
+SMALLEST_PEAK = 0.05
+
+
+def measure() -> Iterator[Figure]:
+    yield from against_pi("analyser", [random_plant(seed, "analyser") for seed in SEEDS], "≤ 0.5")
+
+
+def against_pi(ash, specs, reach) -> Iterator[Figure]:
+    pairs, decays = [], []
+    for spec in specs:
+        trial = Trial(spec, MINUTES)
+        pairs.append([trial.run(contender).score() for contender in ("target", RATIO_PI)])
+        decays.append(peak_decay(trial))
+    errors = [(ours.rms_ash_error, pi.rms_ash_error) for ours, pi in pairs]
+    moves = [(ours.movement_per_day, pi.movement_per_day) for ours, pi in pairs]
+    yield summary(f"RMS ash error, {ash}, median", errors, median, reach)
+    yield summary(f"RMS ash error, {ash}, worst plant", errors, max, "≤ 1.0")
+    yield summary(f"pump movement a day, {ash}, median", moves, median, "≤ 1.0")
+    yield summary(f"pump movement a day, {ash}, worst plant", moves, max, "≤ 1.0")
+    work = f"error peak over the one before, after a step, {ash}, worst plant"
+    yield Figure(work, "", "", f"{max(decays):.2f}", "≤ 0.5")
+
+
+def summary(work, pairs, pick, reach) -> Figure:
+    ratio = pick(ours / theirs for ours, theirs in pairs)
+    if pick is max:
+        ours, theirs = max(pairs, key=lambda pair: pair[0] / pair[1])
+    else:
+        ours, theirs = map(pick, zip(*pairs, strict=True))
+    return Figure(work, f"{ours:.3g}", f"{theirs:.3g}", f"{ratio:.2f}", reach)
+
+
+def peak_decay(trial) -> float:
+    """The controller that the history gave, on the same plant held still but for one step of coal."""
+    spec = trial.plant.spec
+    exact = {
+        name: replace(sampling, noise_sd=0.01)
+        for name in ("analyser", "lab")
+        if (sampling := getattr(spec, name))
+    }
+    plant = Plant(replace(spec, feed_wander=0, coal_spread=0, **exact))
+    run(plant, lambda panel: panel.doses, len(trial.history.panels))
+    config = trial.commissioned.config("target")
+    frozen = config.learning.model_copy(update={"frozen": True})
+    policy = trial.commissioned.policy(config.model_copy(update={"learning": frozen}))
+    run(plant, policy, DAY_MIN)
+    plant.change_coal(Coal(rock=0.14))
+    errors = [p.clean_ash - plant.target_ash for p in run(plant, policy, DAY_MIN).products]
+    swings = groupby((error for error in errors if abs(error) > SMALLEST_PEAK), lambda e: e > 0)
+    peaks = [max(map(abs, swing)) for _, swing in swings]
+    return max((later / earlier for earlier, later in pairwise(peaks)), default=0.0)

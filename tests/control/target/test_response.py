@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from flotdose.control.intake import digest
+from flotdose.control.readings import Reading
+from flotdose.control.target.evidence import Smoother
+from flotdose.control.target.response import ResponseModel, optimise
+from flotdose.control.window import Window
+from tests.control.target.bank import Bank, Loop, make_settings
+
+
+def learn(frames, incumbent=None):
+    settings = make_settings()
+    window = Window(settings.columns, 20160)
+    rows, results = digest(frames, settings)
+    for row in rows:
+        window.add(row)
+    window.results.extend(results)
+    return optimise(window.record(), settings, incumbent)
+
+
+@pytest.mark.parametrize("dead_min", [3, 20, 40])
+def test_finds_the_plant_though_operators_dosed_in_reaction_to_ash(dead_min):
+    model = learn(Bank(dead_min=dead_min).operated(72)).model
+    assert model.clean.gain == pytest.approx(3, rel=0.15)
+    assert model.tailings.gain == pytest.approx(12, rel=0.2)
+    assert model.clean.slopes == pytest.approx((0, -3), abs=0.6)
+    assert (model.timing.dead_s + model.timing.lag_s) / 60 == pytest.approx(dead_min + 4, abs=3)
+    assert model.clean.noise.variance**0.5 == pytest.approx(0.15, rel=0.5)
+    assert ResponseModel.model_validate_json(model.model_dump_json()) == model
+
+
+def test_feed_and_doses_may_have_different_dead_times():
+    timing = learn(Bank(dead_min=10, feed_dead_min=30).operated(72)).model.timing
+    assert (timing.dead_s / 60, timing.feed_dead_s / 60) == pytest.approx((10, 30), abs=4)
+
+
+@pytest.mark.parametrize(("timed", "dead_min"), [(True, 14), (False, 59)])
+def test_a_late_lab_result_without_a_sampling_time_shows_as_dead_time(timed, dead_min):
+    model = learn(Bank(period_min=60, late_min=45, timed=timed).operated(240)).model
+    assert (model.timing.dead_s + model.timing.lag_s) / 60 == pytest.approx(dead_min + 4, abs=6)
+    assert model.clean.gain == pytest.approx(3, rel=0.25)
+
+
+def test_a_gain_of_the_wrong_sign_is_not_used():
+    outcome = learn(Bank(gain=-3).operated(48, reaction=0))
+    assert outcome.model is None
+    assert "denies" in outcome.reason
+
+
+def test_doses_that_never_moved_show_no_gain():
+    outcome = learn(Bank().operated(48, whim=0))
+    assert outcome.model is None
+    assert "too little" in outcome.reason
+
+
+@pytest.mark.parametrize("hours", [0, 1, 3])
+def test_a_short_history_gives_a_reason_and_no_model(hours):
+    outcome = learn(Bank().operated(hours))
+    assert outcome.model is None
+    assert outcome.reason
+
+
+def test_stops_outliers_and_a_frozen_meter_do_not_spoil_the_fit():
+    bank, frames = Bank(), []
+    for _ in range(6):
+        frames += bank.operated(9)
+        bank.overrides = {"clean_ash": Reading(bank.ash + 2.5, bank.now + 60)}
+        frames.append(bank.advance())
+        bank.overrides = {}
+        frames += bank.operated(2)
+        bank.throughput, bank.ash = 0.0, 8.5
+        frames += bank.operated(1, whim=0)
+        bank.throughput = 1.0
+    for frame in frames[-600:-200]:
+        frame.readings["feed_concentration"] = Reading(80.0, frame.time)
+    model = learn(frames).model
+    assert model.clean.gain == pytest.approx(3, rel=0.15)
+    assert model.clean.noise.variance**0.5 < 0.19
+
+
+def test_a_window_without_dose_movement_keeps_the_gain_and_updates_the_feed_forward():
+    incumbent = learn(Bank().operated(72)).model
+    outcome = learn(Bank(flow_slope=-1.0).operated(72, whim=0), incumbent)
+    assert outcome.model.clean.gain == pytest.approx(incumbent.clean.gain, rel=1e-3)
+    assert outcome.model.timing == incumbent.timing
+    assert outcome.model.clean.slopes[1] == pytest.approx(-1, abs=0.6)
+
+
+def test_the_gain_does_not_decay_once_the_operators_rows_have_left_the_window():
+    bank, settings = Bank(), make_settings()
+    learning = settings.learning.model_copy(update={"window_rows": 2880})
+    loop = Loop(bank, bank.operated(48), settings.model_copy(update={"learning": learning}))
+    loop.run(6 * 1440)
+    assert loop.lockstep.controller.learner.models.response.clean.gain == pytest.approx(3, rel=0.2)
+
+
+def test_the_smoother_is_a_first_order_lag_however_long_the_record():
+    values = np.random.default_rng(0).normal(size=5000)
+    expected, kept = [values[0]], np.exp(-1 / 2)
+    for value in values[1:]:
+        expected.append(kept * expected[-1] + (1 - kept) * value)
+    assert Smoother(60.0 * np.arange(5000), 120)(values)[50:] == pytest.approx(expected[50:])
