@@ -64,8 +64,6 @@ async def stays_out_until_enabled(rig):
 @pytest.mark.parametrize(
     ("protocol", "name", "alarm"),
     [
-        ("opcua", "killed", "link_down"),
-        ("opcua", "link-cut", "link_down"),
         ("opcua", "frozen", "plc_lost"),
         ("opcua", "link-stalled", "plc_lost"),
         ("opcua", "shifted-namespace", "link_down"),

@@ -1,17 +1,17 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from flotdose_adapters.cli.main import main
+from tests.processes import FLOTDOSE
 
 
 def simulate(folder, *options):
-    command = [sys.executable, "-m", "flotdose_adapters.cli", "simulate", "--speed", "1e6"]
+    command = [*FLOTDOSE, "simulate", "--speed", "1e6"]
     environment = os.environ | {"TMPDIR": str(folder)}
     done = subprocess.run([*command, *options], env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

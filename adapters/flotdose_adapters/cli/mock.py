@@ -1,8 +1,10 @@
 """`flotdose mock`: the mock plant alone, in real time, for `run` or any other client."""
 
 import asyncio
+import math
 import os
 import signal
+import socket
 import sys
 import time
 from contextlib import AsyncExitStack
@@ -20,7 +22,7 @@ from flotdose_adapters.clock import SystemClock
 from flotdose_adapters.config.render import render_config
 from flotdose_adapters.logs.output import logging_to
 from flotdose_adapters.mock.commissioning import Protocol, fronts_for, proposed, wired
-from flotdose_adapters.mock.servers.front import Front
+from flotdose_adapters.mock.servers.front import LOOPBACK, Front
 from flotdose_adapters.mock.site import Site
 from flotdose_adapters.mock.spec import PlantSpec
 
@@ -60,33 +62,32 @@ async def _serve(site: Site, folder: Path, protocol: Protocol, ports: dict[str, 
         asyncio.get_running_loop().add_signal_handler(number, site.press, button)
     async with AsyncExitStack() as stack:
         for front in fronts.values():
+            socket.create_server((LOOPBACK, front.port)).close()  # a plain error if it is taken
             await front.start()
             stack.push_async_callback(front.stop)
             await front.publish(site.readings())
         sections = {name: front.section() for name, front in fronts.items()}
-        config, copy = (
-            render_config(wired(proposal, sections), HEADING).encode(),
-            folder / "mock.toml",
-        )
-        copy.write_bytes(config)
-        click.echo(config, nl=False)
+        copy = folder / "mock.toml"
+        copy.write_text(render_config(wired(proposal, sections), HEADING), encoding="utf-8")
+        click.echo(copy.read_bytes(), nl=False)
         urls = {name: section["url"] for name, section in sections.items()}
         log.info("serving", **urls, to_dose=f"flotdose run {copy}")
         await _scan(site, list(fronts.values()))
 
 
 async def _scan(site: Site, fronts: list[Front]) -> None:
-    clock, ready_s, was = SystemClock(), 0.0, "manual"
+    clock, was = SystemClock(), site.handshake.state
+    wait_s: float = OPERATOR_WAITS_S
     while True:
         await clock.sleep_until(site.now_utc + SCAN_S)
         if site.received.get(tags.STATUS, 0) // 100 == Mode.READY and site.handshake.alive:
-            ready_s += SCAN_S
-            if ready_s == OPERATOR_WAITS_S:
-                site.press(on=True)
+            wait_s -= SCAN_S
+        if wait_s <= 0:
+            site.press(on=True)
         site.scan(SCAN_S)
         for front in fronts:
             await front.publish(site.readings())
         if (state := site.handshake.state) != was:
-            was = state
+            was, wait_s = state, math.inf  # from now on, only a signal presses a button
             hint = {} if site.handshake.enable else {"to_enable": f"kill -USR1 {os.getpid()}"}
             log.info("plc", state=state, **hint)
