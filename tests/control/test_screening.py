@@ -21,6 +21,7 @@ def gauge_after(values):
         ([None], Quality.BAD),
         ([float("inf")], Quality.BAD),
         ([-9999], Quality.BAD),
+        ([3.4e38], Quality.BAD),
         ([5000], Quality.OUT_OF_RANGE),
         ([...] * 61, Quality.STALE),
         ([1500] * 3, Quality.SPIKE),

@@ -5,6 +5,8 @@ import math
 from flotdose.control.readings import Quality, Reading, Result
 from flotdose.control.signals import Signal
 
+HUGE = 1e30
+"""No measurement is this large, but a 32-bit float's "no value" is. NaN fails the test too."""
 SPIKE_S = 5.0
 """A jump that lasts this long is a step."""
 LIVELY = 10
@@ -17,7 +19,7 @@ CLOCK_SKEW_S = 600.0
 
 def check(value: float | None, signal: Signal) -> Quality:
     """Judge a value by itself."""
-    if value is None or not math.isfinite(value) or value in signal.sentinels:
+    if value is None or not abs(value) < HUGE or value in signal.sentinels:
         return Quality.BAD
     too_low = signal.min is not None and value < signal.min
     too_high = signal.max is not None and value > signal.max
