@@ -3,6 +3,7 @@
 import pytest
 
 from flotdose.errors import InputError
+from flotdose_adapters.history.names import map_signals
 from flotdose_adapters.history.series import iso
 
 A, B, C = "2027-01-14 08:00", "2027-01-14 08:01", "2027-01-14 08:02"
@@ -52,7 +53,7 @@ SAME = {
     "long, no header": f"flow,{A},1204.5\nflow,{B},998\nash,{A},10.7\nash,{B},10.5\n",
     "long, Chinese": f"时间,标签,值\n{A},flow,1204.5\n{A},ash,10.7\n{B},flow,998\n{B},ash,10.5\n",
     "long, a tag typed two ways": (
-        f"tag,time,value\nflow,{A},1204.5\nｆlow,{B},998\nash,{A},10.7\nash\xa0,{B},10.5\n"
+        f"tag,time,value\nflow,{A},1204.5\nｆlow,{B},998\nash,{A},10.7\n\x1b[1mash,{B},10.5\n"
     ),
 }
 
@@ -60,6 +61,17 @@ SAME = {
 @pytest.mark.parametrize("content", SAME.values(), ids=SAME)
 def test_every_form_gives_the_same_readings(read, content):
     assert contents(read(content)) == EXPECTED
+
+
+def test_equal_names_stay_apart(read):
+    columns = list(read(f"time,flow,flow\n{A},1,2\n").series)
+    assert columns == ["flow", "flow #2"]
+    assert not map_signals(columns)
+
+
+def test_a_tag_called_auto_is_no_number(read):
+    history = read(f"What,time,value\nflow,{A},600\nash,{A},10\nauto,{A},1\n")
+    assert list(history.series) == ["flow", "ash", "auto"]
 
 
 def test_files_join_by_name_and_overlaps_count_once(read):

@@ -49,8 +49,9 @@ def date_order(
             f"day first or month first? Give {MEND}."
         )
     notes.append(
-        f"{table.place}: the date {example.strip()!r} is ambiguous. Read as {orders[0]}, "
-        f"the only order in which the days follow on. If that is wrong, give {MEND}."
+        f"{alike[0].place}{' and its like' * (len(alike) > 1)}: dates could be day first or month "
+        f"first. Read as {orders[0]}, the only order in which the days follow on. "
+        f"If that is wrong, give {MEND}."
     )
     return orders[0]
 

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+from random import Random
 from typing import Literal
 
 import polars as pl
 
 from flotdose_adapters.history.names import VALUE_NAME, plain, signal_of, tidy
-from flotdose_adapters.history.numbers import is_number
+from flotdose_adapters.history.numbers import SWITCH, is_number
 from flotdose_adapters.history.stamps import is_clock, is_stamp
 from flotdose_adapters.history.units import is_unit, split_unit, usual_spelling
 
@@ -34,18 +36,23 @@ def kind_of(cell: str) -> Kind:
     return "clock" if is_clock(cell) else "stamp" if is_stamp(cell) else "text"
 
 
-def sample(cells: pl.Series, size: int = 100) -> list[str]:
+def sample(cells: pl.Series, size: int = 50) -> list[str]:
     filled = cells.drop_nulls()
-    return filled.sample(min(size, len(filled)), seed=0).to_list()
+    return filled.gather(Random(0).sample(range(len(filled)), min(size, len(filled)))).to_list()
 
 
 def column_kind(cells: pl.Series) -> Kind:
     """Error strings may outnumber a column's numbers, but do not make it text."""
-    kinds = Counter(map(kind_of, sample(cells)))
-    if set(kinds) == {"text"}:
-        kinds = Counter(map(kind_of, sample(cells.unique(maintain_order=True))))
+    some = sample(cells)
+    if 2 * sum(cell.lower() in SWITCH for cell in some) >= len(some) > 1:
+        return "number"
+    return _commonest_kind(some) or _commonest_kind(sample(cells.unique().sort())) or "text"
+
+
+def _commonest_kind(cells: list[str]) -> Kind | None:
+    kinds = Counter(kind_of(cell) for cell in cells if cell.lower() not in SWITCH)
     del kinds["text"]
-    return kinds.most_common(1)[0][0] if kinds else "text"
+    return kinds.most_common(1)[0][0] if kinds else None
 
 
 def find_header(cells: pl.DataFrame) -> Header | None:
@@ -53,11 +60,9 @@ def find_header(cells: pl.DataFrame) -> Header | None:
     kinds = [column_kind(column) for column in cells]
     rows = cells.head(HEADER_LINES).rows()
     filled = [index for index, row in enumerate(rows) if any(row)]
-    data = [index for index in filled if _is_data(rows[index], kinds)]
+    data = list(islice((index for index in filled if _is_data(rows[index], kinds)), 20))
     if not data and "number" in kinds:  # it starts with a long outage
-        data = [
-            index for index in filled if any(map(is_stamp, _under(rows[index], kinds, "stamp")))
-        ][-1:]
+        data = [index for index in filled[-1:] if _is_dated(rows[index], kinds)]
     if not data:
         return None
     # A title may be a date or a number, so the data have surely begun only at a full row.
@@ -106,10 +111,13 @@ def _is_data(row: Row, kinds: list[Kind]) -> bool:
     return 2 * sum(numbers_fit) > len(numbers_fit)
 
 
+def _is_dated(row: Row, kinds: list[Kind]) -> bool:
+    return any(map(is_stamp, _under(row, kinds, "stamp")))
+
+
 def _may_name(row: Row, kinds: list[Kind]) -> bool:
     """Not a row of error strings with a time, and not a lone title."""
-    dated = any(map(is_stamp, _under(row, kinds, "stamp")))
-    return not dated and (_count(row) > 1 or kinds.count("number") == 1)
+    return not _is_dated(row, kinds) and (_count(row) > 1 or kinds.count("number") == 1)
 
 
 def _is_units(row: Row, kinds: list[Kind]) -> bool:
@@ -138,4 +146,7 @@ def _names(row: Row, groups: Row) -> list[str]:
         else:
             name = joined if signal_of(joined) and not signal_of(cell) else cell
         names.append(tidy(name))
-    return names
+    return [
+        f"{name} #{twins + 1}" if name and (twins := names[:index].count(name)) else name
+        for index, name in enumerate(names)
+    ]

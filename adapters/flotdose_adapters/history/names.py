@@ -60,7 +60,7 @@ def tidy(name: str) -> str:
 @lru_cache(maxsize=4096)
 def signal_of(column: str) -> str | None:
     """The signal that a name spells, also beside an instrument's tag or as `Bank1.FeedFlow`."""
-    name, unit = split_unit(column[:200])
+    name, unit = split_unit(re.sub(r" #\d+$", "", column[:200]))  # twins spell the same signal
     steps = re.split(r"[.:\\/|]", _INSTRUMENT.sub("", name))
     for start in range(len(steps)):
         typed = _DECORATION.sub("", plain("".join(steps[start:])))

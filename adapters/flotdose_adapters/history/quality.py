@@ -31,7 +31,7 @@ def is_quality(name: str, cells: pl.Series) -> bool:
 def owner(name: str) -> str:
     """What a quality column's name says that it is about: nothing, for a plain `Quality`."""
     rest = STATUS_NAME.sub("", re.sub(_QUALITY, "", plain(name)))
-    return re.sub(r"^(data|opc|数据|\d+)$", "", rest)
+    return re.sub(r"^(data|opc|数据)?\d*$", "", rest)
 
 
 def bad_codes(name: str, cells: pl.Series, siblings: Sequence[pl.Series]) -> pl.Series:
@@ -49,4 +49,4 @@ def bad_codes(name: str, cells: pl.Series, siblings: Sequence[pl.Series]) -> pl.
 
 
 def _codes(cells: pl.Series) -> pl.Series:
-    return cells.str.to_lowercase().str.replace(r"[.,]0+$", "")
+    return cells.str.normalize("NFKC").str.to_lowercase().str.replace(r"[.,]0+$", "")

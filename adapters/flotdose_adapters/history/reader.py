@@ -1,9 +1,8 @@
 """The one way in: files, to sheets, to tables, to tracks, to series."""
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ from flotdose_adapters.history.names import VALUE_NAME, plain
 from flotdose_adapters.history.series import History, Series
 from flotdose_adapters.history.sheets import read_sheets
 from flotdose_adapters.history.table import Table, read_table
-from flotdose_adapters.history.track import Track
 from flotdose_adapters.history.values import decimal_marks, read_series
 
 
@@ -32,18 +30,16 @@ def read_history(paths: Iterable[Path], options: ReadOptions | None = None) -> H
             notes.append(f"{table.place}: left out, because it has no times and others do.")
             continue
         calendar = Calendar(date_order(table, tables, options.date_order, notes), options.time_zone)
-        found = _named_apart(list(tracks(table, calendar, notes)), table, several=len(tables) > 1)
+        found = list(tracks(table, calendar, notes))
         marks = decimal_marks(found, options.decimal, table.place)
         for track, mark in zip(found, marks, strict=True):
-            earlier = pieces[unicodedata.normalize("NFKC", track.name)]
+            bare = len(tables) > 1 and VALUE_NAME.fullmatch(plain(track.name))
+            name = table.name if bare else track.name  # one file a tag, each with a `Value`
+            earlier = pieces[unicodedata.normalize("NFKC", name)]
             series = read_series(track, mark, first_row=sum(piece.rows for piece in earlier))
-            earlier.append(Piece(track.name, len(track.cells), track.sampled is not None, series))
-    signals, sampling_times = (
-        _with_values(
-            dict(merged(each) for each in pieces.values() if each[0].sampling is kind), notes
-        )
-        for kind in (False, True)
-    )
+            earlier.append(Piece(name, len(track.cells), track.sampled is not None, series))
+    signals = _with_values([each for each in pieces.values() if not each[0].sampling], notes)
+    sampling_times = _with_values([each for each in pieces.values() if each[0].sampling], notes)
     if not signals:
         raise InputError("\n".join([f"{tables[0].place}: no good values in it.", *notes]))
     if not timed:
@@ -64,18 +60,8 @@ def _tables(paths: list[Path], options: ReadOptions, notes: list[str]) -> list[T
     return tables
 
 
-def _named_apart(found: list[Track], table: Table, several: bool) -> list[Track]:
-    """Equal names in a table get numbers, and a bare `Value` is called after its file."""
-    seen: Counter[str] = Counter()
-    named = []
-    for track in found:
-        name = table.name if several and VALUE_NAME.fullmatch(plain(track.name)) else track.name
-        seen[name] += 1
-        named.append(replace(track, name=name if seen[name] == 1 else f"{name} #{seen[name]}"))
-    return named
-
-
-def _with_values(series: dict[str, Series], notes: list[str]) -> dict[str, Series]:
+def _with_values(pieces: list[list[Piece]], notes: list[str]) -> dict[str, Series]:
+    series = dict(map(merged, pieces))
     for name, each in series.items():
         if not len(each.values) and each.left_out:
             notes.append(f"Left out {name!r}: no good values ({', '.join(each.left_out)}).")

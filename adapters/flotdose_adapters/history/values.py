@@ -52,7 +52,7 @@ def read_series(track: Track, mark: DecimalMark, first_row: int) -> Series:
 
 def decimal_marks(tracks: list[Track], given: DecimalMark | None, place: str) -> list[DecimalMark]:
     """Each track's own mark if its cells show it, else that of the others."""
-    samples = [sample(t.cells.filter(t.cells.str.contains("[.,]")), 300) for t in tracks]
+    samples = [sample(t.cells.filter(t.cells.str.contains("[.,]"))) for t in tracks]
     marks = [decimal_mark(cells) for cells in samples]
     shown = Counter(mark for mark in marks if mark).most_common(1)
     usual = given or (shown[0][0] if shown else None)

@@ -15,9 +15,10 @@ from flotdose.errors import InputError
 from flotdose_adapters.history.size import check_bytes, check_grid
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+SHARED_TEXTS = "xl/sharedstrings.xml"
 DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
-_FILLED_CELL = r"""\sr=["'][A-Za-z]+\d+["'][^>/]*>"""
-_SHARED_TEXT = r"""\st=["']s["'][^>]*>\s*<(\w+:)?v>\d{1,9}"""
+_FILLED_CELL = r"""\sr=["'][A-Za-z]+[0-9]+["'][^>/]*>"""
+_SHARED_TEXT = r"""\st=["']s["'][^>]*>\s*<(\w+:)?v>[0-9]{1,9}"""
 
 
 def is_workbook(data: bytes) -> bool:
@@ -45,16 +46,27 @@ def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
         raise _unreadable(path, "it is some other zip file")
     size = sum(part.file_size for part in archive.infolist())
     check_bytes(size, path)
-    parts = {name.lower(): archive.read(name) for name in archive.namelist()}
-    texts = re.finditer(rb"</(\w+:)?si>", parts.pop("xl/sharedstrings.xml", b""))
-    lengths = np.diff([0, *(text.end() for text in texts)], append=0).clip(0)
-    for name, content in parts.items():
-        if name.endswith(".xml"):
-            xml = pl.Series([content.decode(errors="replace")])
-            check_grid(*_extent(_found(xml, _FILLED_CELL)), path)
+    lengths = np.zeros(1)
+    for name in sorted(archive.namelist(), key=lambda name: name.lower() != SHARED_TEXTS):
+        rows = columns = 0
+        if name.lower() == SHARED_TEXTS:
+            texts = re.finditer(rb"</(\w+:)?si>", archive.read(name))
+            lengths = np.diff([0, *(text.end() for text in texts)], append=0).clip(0)
+        for xml in _chunks(archive, name):
+            rows, columns = map(max, (rows, columns), _extent(_found(xml, _FILLED_CELL)))
+            check_grid(rows, columns, path)
             shared = _found(xml, _SHARED_TEXT).str.extract(r"\d+$", 0).cast(pl.Int64)
             size += int(lengths.take(shared.to_numpy(), mode="clip").sum())
             check_bytes(size, path)
+
+
+def _chunks(archive: zipfile.ZipFile, name: str) -> Iterator[pl.Series]:
+    """They overlap, so that no tag is lost at a cut."""
+    with archive.open(name) as part:
+        tail = b""
+        while chunk := part.read(2**22):
+            yield pl.Series([(tail + chunk).decode(errors="replace")])
+            tail = chunk[-1000:]
 
 
 def _found(xml: pl.Series, pattern: str) -> pl.Series:
