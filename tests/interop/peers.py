@@ -133,7 +133,7 @@ class Mosquitto(Program):
         lines += [f"listener {gateway_port} {LOOPBACK}", "allow_anonymous true", "log_dest none"]
         (self.folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
         self.process = await asyncio.create_subprocess_exec(
-            MOSQUITTO, "-c", self.folder / "mosquitto.conf"
+            MOSQUITTO, "-c", self.folder / "mosquitto.conf", stderr=asyncio.subprocess.DEVNULL
         )
         self.messages, subscribed = [], []
         self.gateway = gateway = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5)

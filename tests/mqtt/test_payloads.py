@@ -7,7 +7,7 @@ import pytest
 from flotdose.control.tags import Tag
 from flotdose_adapters.mqtt.config import TopicWire
 from flotdose_adapters.mqtt.guards import MAX_BYTES_PER_S, Liveness, Throttle
-from flotdose_adapters.mqtt.payloads import MAX_DEPTH, Reader, Sample, decode, render
+from flotdose_adapters.mqtt.payloads import MAX_DEPTH, Reader, Sample, Writer, decode
 
 MS = 1_800_000_000_000
 KEPWARE = {"preset": "kepware", "id": "Channel1.Device1.Tag1"}
@@ -20,7 +20,7 @@ def read(document, **wire):
 
 
 def write(raw, kind="number", **wire):
-    return render(raw, Tag("x", "write", kind, "optional", ""), TopicWire(topic="t", **wire), 7)
+    return Writer(TopicWire(topic="t", **wire), Tag("x", "write", kind, "optional", "")).render(raw)
 
 
 def entry(value, good=True, tag="Tag1"):
@@ -69,6 +69,13 @@ def test_anything_short_of_good_is_bad(wire, document):
 )
 def test_a_message_about_other_tags_is_no_news(wire, document):
     assert read(document, **wire) is None
+
+
+def test_a_key_beside_a_preset_overrides_it_and_a_saved_preset_stays_short():
+    document = {"timestamp": MS + 1000, "values": [entry(9)]}
+    assert read(document, **KEPWARE, time="timestamp").utc_s == MS / 1000 + 1
+    saved = TopicWire(topic="t", **KEPWARE).model_dump(exclude_defaults=True)
+    assert saved == {"topic": "t", **KEPWARE}
 
 
 def test_null_is_news():

@@ -49,6 +49,7 @@ def command(
     """List a server's nodes or a broker's topics, with live values, as config lines.
 
     Paste the lines that you need, and rename each to the tag that it is, such as feed_flow.
+    A login or a certificate needs a CONFIG, of which only that section is read.
     """
     sections = _from_url(source, plain_text) if "://" in source else _from_file(Path(source), only)
     if under and len(sections) > 1:
@@ -73,6 +74,7 @@ def _from_url(url: str, plain_text: bool) -> dict[str, LinkConfig]:
                 return {name: kind(url=url, plain_text=plain_text)}
             except ValidationError as invalid:
                 problem = invalid.errors()[0]["msg"].removeprefix("Value error, ")
+                problem = problem.replace("set plain_text = true", "add --plain-text")
                 raise click.BadParameter(problem, param_hint="URL") from None
     schemes = ", ".join(f"{s}://" for kind in SECTIONS.values() for s in kind.default_ports)
     raise click.BadParameter(f"begin it with one of {schemes}", param_hint="URL")

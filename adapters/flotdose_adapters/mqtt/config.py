@@ -62,22 +62,22 @@ class TopicWire(Wire):
     id: str | None = None
     """For a preset: `Channel1.Device1.Tag1` on Kepware, `node/group/tag` on Neuron."""
 
+    def expanded(self) -> Self:
+        """With its preset's keys filled in, except those that the user has set."""
+        keys = PRESETS[self.preset](self.id) if self.preset and self.id is not None else {}
+        return self.model_copy(update=keys | self.model_dump(exclude_defaults=True))
+
     def reaches(self, other: Self, its_tag: Tag) -> bool:
         # Writes may share a topic, if their templates name their tags.
-        told_apart = its_tag.direction == "write" and self.template != other.template
-        return self.topic == other.topic and not told_apart
+        alike = self.expanded().template == other.expanded().template
+        return self.topic == other.topic and (alike or its_tag.direction == "read")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _apply_preset(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        preset, tag_id = given.get("preset"), given.get("id")
-        if (preset is None) != (tag_id is None):
+    @model_validator(mode="after")
+    def _check_preset(self) -> Self:
+        if (self.preset is None) != (self.id is None):
             raise ValueError("preset and id go together: give both, or use path and template")
-        if str(preset) in PRESETS and isinstance(tag_id, str):
-            return PRESETS[str(preset)](tag_id) | given
-        return given
+        self.expanded()
+        return self
 
     @field_validator("template")
     @classmethod

@@ -1,6 +1,5 @@
 """The MQTT link. Writes go at QoS 0 and unretained, so that nobody can deliver them late."""
 
-import itertools
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -33,7 +32,7 @@ class MqttLink(BaseLink[MqttConfig]):
         self._throttles = {topic: Throttle(config.max_messages_per_s) for topic in self._readers}
         self._liveness = Liveness(config.max_age_s)
         self._unsubscribed: set[str] = set()
-        self._sequences = {name: itertools.count(1) for name in self.writes}
+        self._writers = {n: payloads.Writer(config.tags[n], tag) for n, tag in self.writes.items()}
 
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[None]:
@@ -98,8 +97,7 @@ class MqttLink(BaseLink[MqttConfig]):
             return False
 
     def _encode(self, name: str, raw: float) -> str:
-        sequence = next(self._sequences[name])
-        return payloads.render(raw, self.writes[name], self.config.tags[name], sequence)
+        return self._writers[name].render(raw)
 
     async def _send(self, encoded: Mapping[str, str]) -> dict[str, str]:
         for name, payload in encoded.items():

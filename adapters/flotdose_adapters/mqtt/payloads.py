@@ -1,13 +1,17 @@
 """Reads values out of payloads, and writes them into templates."""
 
+import itertools
 import json
 import math
 import uuid
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from string import Template
 from typing import Any, NamedTuple
 
 import jmespath
+from jmespath.functions import Functions, signature
 
 from flotdose.control.tags import Tag
 from flotdose_adapters.links.values import utc_seconds
@@ -17,6 +21,11 @@ MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
 GOOD = ("true", "1", "192", "good")  # 192 is OPC Classic's
 WHOLE_PAYLOAD = "@"
+SPELLINGS: dict[str, Callable[[float], object]] = {
+    "float": float,
+    "integer": round,
+    "boolean": bool,
+}
 
 
 def decode(payload: bytes | bytearray) -> Any:
@@ -43,6 +52,20 @@ def _nulls_to_nan(value: Any, depth_left: int) -> Any:
     return {key: _nulls_to_nan(item, depth_left - 1) for key, item in value.items()}
 
 
+class _Functions(Functions):
+    @signature({"types": []}, {"types": ["string"]}, {"types": []})
+    def _func_last_with(self, records: Any, key: str, wanted: Any) -> Any:
+        """`records[?key == wanted] | [-1]`, without interpreting a filter for every record."""
+        newest_first = reversed(records) if isinstance(records, list) else ()
+        return next((r for r in newest_first if isinstance(r, dict) and r.get(key) == wanted), None)
+
+
+def _compile(path: str) -> Callable[[Any], Any]:
+    return partial(
+        jmespath.compile(path).search, options=jmespath.Options(custom_functions=_Functions())
+    )
+
+
 class Sample(NamedTuple):
     raw: object
     good: bool
@@ -53,32 +76,40 @@ class Reader:
     """Finds one tag in decoded payloads."""
 
     def __init__(self, wire: TopicWire) -> None:
-        self._path = jmespath.compile(wire.path)
-        self._quality = jmespath.compile(wire.quality) if wire.quality else None
-        self._time = jmespath.compile(wire.time) if wire.time else None
+        wire = wire.expanded()
+        self._needs_json = wire.path != WHOLE_PAYLOAD
+        self._path = _compile(wire.path)
+        self._quality = _compile(wire.quality) if wire.quality else None
+        self._time = _compile(wire.time) if wire.time else None
 
     def read(self, document: Any) -> Sample | None:
         """None if the payload says nothing of this tag. Raises ValueError if it makes no sense."""
-        if self._path.expression != WHOLE_PAYLOAD and not isinstance(document, dict | list):
+        if self._needs_json and not isinstance(document, dict | list):
             raise ValueError("a payload is not the JSON that its path expects")
-        raw = self._path.search(document)
-        quality = self._quality.search(document) if self._quality else None
+        raw = self._path(document)
+        quality = self._quality(document) if self._quality else None
         good = self._quality is None or str(quality).lower() in GOOD
         # A value that is left out is Bad only if its quality says more than an empty payload's.
-        if raw is None and (good or (self._quality and quality == self._quality.search({}))):
+        if raw is None and (good or (self._quality and quality == self._quality({}))):
             return None
-        stamp = utc_seconds(self._time.search(document)) if self._time and good else None
+        stamp = utc_seconds(self._time(document)) if self._time and good else None
         return Sample(raw, good, stamp)
 
 
-def render(raw: float, tag: Tag, wire: TopicWire, sequence: int) -> str:
-    now = datetime.now(UTC)
-    spelling = wire.write_as or ("float" if tag.kind == "number" else "integer")
-    value = {"float": float(raw), "integer": round(raw), "boolean": bool(raw)}[spelling]
-    return Template(wire.template).substitute(
-        value=json.dumps(value),
-        time=now.isoformat(timespec="milliseconds"),
-        time_ms=round(now.timestamp() * 1000),
-        sequence=sequence,
-        uuid=uuid.uuid4() if "uuid" in wire.template else "",
-    )
+class Writer:
+    """Fills in one tag's template."""
+
+    def __init__(self, wire: TopicWire, tag: Tag) -> None:
+        self._template = Template(wire.expanded().template)
+        self._spell = SPELLINGS[wire.write_as or ("float" if tag.kind == "number" else "integer")]
+        self._sequence = itertools.count(1)
+
+    def render(self, raw: float) -> str:
+        now = datetime.now(UTC)
+        return self._template.substitute(
+            value=json.dumps(self._spell(raw)),
+            time=now.isoformat(timespec="milliseconds"),
+            time_ms=round(now.timestamp() * 1000),
+            sequence=next(self._sequence),
+            uuid=uuid.uuid4(),
+        )

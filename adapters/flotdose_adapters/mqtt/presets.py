@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 def kepware(tag_id: str) -> dict[str, str]:
     """The IoT Gateway's standard template. A message may hold several values of one tag."""
-    latest = f"values[?id == {_literal(tag_id)}] | [-1]"
+    latest = f"last_with(values, 'id', {_literal(tag_id)})"
     return {
         "path": f"{latest}.v",
         "quality": f"{latest}.q",
@@ -21,7 +21,7 @@ def neuron(tag_id: str) -> dict[str, str]:
         raise ValueError('id: for "neuron", write it as "node/group/tag"')
     node, group, tag = tag_id.split("/", 2)
     own = f"[@][?node == {_literal(node)} && group == {_literal(group)}] | [0]"
-    key, entry = json.dumps(tag), f"tags[?name == {_literal(tag)}] | [-1]"
+    key, entry = json.dumps(tag), f"last_with(tags, 'name', {_literal(tag)})"
     return {
         "path": f"{own} | not_null(values.{key}, {entry}.value)",
         "quality": f"{own} | not_null(errors.{key}, {entry}.error, `0`) == `0`",

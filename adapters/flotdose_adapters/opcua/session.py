@@ -20,6 +20,7 @@ KEEP_ALIVE_S = 2
 GOODBYE_S = 0.5
 READ_LIMIT, WRITE_LIMIT, MONITOR_LIMIT = (ua.NodeId(ua.Int32(i)) for i in (11705, 11707, 11714))
 AT_MOST_PER_REQUEST = 500
+MAX_MESSAGE_BYTES = 16 << 20
 
 # Its log repeats our alarms at every retry, with tracebacks, and its debug lines hold passwords.
 logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
@@ -32,6 +33,7 @@ class Session:
         self.client = Client(config.url, timeout=config.timeout_s, watchdog_intervall=SESSION_S / 2)
         self.client.name = self.client.description = "flotdose"
         self.client.session_timeout = SESSION_S * 1000
+        self.client.max_messagesize = MAX_MESSAGE_BYTES
         self.expiries: dict[str, datetime] = {}
         self._config = config
         self._limits: dict[ua.NodeId, int] = {}
