@@ -174,7 +174,8 @@ class Controller:
             return
         self.learner.models = memory.models
         self.intake.feed.ratios = memory.ratios
-        latest = {result.signal: result for result in self.learner.window.results}
+        results = sorted(self.learner.window.results, key=lambda result: result.sampled)
+        latest = {result.signal: result for result in results}
         for name in latest.keys() & self.intake.assays.keys():
             self.intake.assays[name].resume(latest[name])
         with suppress(ValueError):  # it was another strategy's
