@@ -15,7 +15,8 @@ from tests.benchmarks.figure import Figure
 SEEDS = range(1000, 1020)
 """The strategy was developed on seeds below 1000. Odd and even seeds differ in structure."""
 MINUTES = 5 * DAY_MIN
-SMALLEST_PEAK = 0.05
+SMALLEST_PEAK = 0.03
+"""Below this, in points of ash, a swing is the rounding of the results."""
 
 
 def measure() -> Iterator[Figure]:
@@ -48,20 +49,20 @@ def summary(work, pairs, pick, reach) -> Figure:
 
 
 def peak_decay(trial) -> float:
-    """The controller that the history gave, on the same plant held still but for one step of coal."""
+    """The model that the history gave, on the same plant held still but for a step of coal."""
     spec = trial.plant.spec
     exact = {
         name: replace(sampling, noise_sd=0.01)
         for name in ("analyser", "lab")
         if (sampling := getattr(spec, name))
     }
-    plant = Plant(replace(spec, feed_wander=0, coal_spread=0, **exact))
+    plant = Plant(replace(spec, feed_wander=0, coal_spread=0, meter_noise=0, **exact))
     run(plant, lambda panel: panel.doses, len(trial.history.panels))
     config = trial.commissioned.config("target")
     frozen = config.learning.model_copy(update={"frozen": True})
     policy = trial.commissioned.policy(config.model_copy(update={"learning": frozen}))
     run(plant, policy, DAY_MIN)
-    plant.change_coal(Coal(rock=0.14))
+    plant.change_coal(Coal(rock=0.3))
     errors = [p.clean_ash - plant.target_ash for p in run(plant, policy, DAY_MIN).products]
     swings = groupby((error for error in errors if abs(error) > SMALLEST_PEAK), lambda e: e > 0)
     peaks = [max(map(abs, swing)) for _, swing in swings]

@@ -1,4 +1,4 @@
-"""As `control`, where ash comes only from the lab: at half of the plants without a sampling time."""
+"""As `control`, with ash only from the lab, and at half of the plants no sampling time."""
 
 from collections.abc import Iterator
 

@@ -13,7 +13,7 @@ TARGET = 10.5
 USUAL = {"frother": 100.0, "collector": 700.0}
 
 
-def make_settings(ashes=("clean_ash", "tailings_ash"), recipe=None, frother=None, **target):
+def make_settings(signals=("clean_ash", "tailings_ash"), recipe=None, frother=None, **target):
     reagents = {
         name: {"max": 4 * dose, "max_change_per_min": dose / 5} for name, dose in USUAL.items()
     }
@@ -22,7 +22,7 @@ def make_settings(ashes=("clean_ash", "tailings_ash"), recipe=None, frother=None
     reagents["frother"] |= frother or {}
     return Settings(
         target={"clean_ash": TARGET, **target},
-        signals={name: {} for name in ("feed_concentration", "feed_flow", *ashes)},
+        signals={name: {} for name in ("feed_concentration", "feed_flow", *signals)},
         reagents=reagents,
     )
 

@@ -201,3 +201,10 @@ def test_yield_is_reported_only_where_feed_ash_is_known():
     assert "yield_pct" not in loop.run(10).advice.figures
     figures = loop.run(1, feed_ash=Reading(25.0, loop.bank.now + 60)).advice.figures
     assert figures["yield_pct"] == pytest.approx(100 * (60 - 25) / (60 - 10.5), abs=2)
+
+
+def test_a_meter_that_drops_out_every_few_minutes_does_not_starve_the_feedback(loop):
+    loop.bank.coal += 0.8
+    for _ in range(30):
+        loop.run(8, feed_flow=Reading(None, loop.bank.now + 60))
+    assert loop.rms(30) < 0.1

@@ -9,8 +9,8 @@ from flotdose.control.window import Window
 from tests.control.target.bank import Bank, Loop, make_settings
 
 
-def learn(frames, incumbent=None):
-    settings = make_settings()
+def learn(frames, incumbent=None, extra=()):
+    settings = make_settings(("clean_ash", "tailings_ash", *extra))
     window = Window(settings.columns, 20160)
     rows, results = digest(frames, settings)
     for row in rows:
@@ -77,6 +77,17 @@ def test_stops_outliers_and_a_frozen_meter_do_not_spoil_the_fit():
     model = learn(frames).model
     assert model.clean.gain == pytest.approx(3, rel=0.15)
     assert model.clean.noise.variance**0.5 < 0.19
+
+
+def test_a_site_input_that_is_constant_absent_or_once_wild_does_no_harm():
+    frames, random = Bank().operated(48), np.random.default_rng(0)
+    for i, frame in enumerate(frames):
+        frame.readings["air"] = Reading(9999 if i == 1000 else random.normal(50), frame.time)
+        frame.readings["depth"] = Reading(0.3, frame.time)
+    model = learn(frames, extra=("air", "depth", "ph")).model
+    assert model.inputs[2:] == ("air", "depth")
+    assert model.clean.slopes == pytest.approx((0, -3, 0, 0), abs=0.6)
+    assert model.clean.gain == pytest.approx(3, rel=0.15)
 
 
 def test_a_window_without_dose_movement_keeps_the_gain_and_updates_the_feed_forward():

@@ -26,6 +26,8 @@ PUMP_OFF = 0.005
 MIN_COVERAGE = 0.8
 _MAX_EXPONENT = 500
 
+Floats = Array | NDArray[np.float32]
+
 
 class Series(NamedTuple):
     """The results of one assay, in the order sampled."""
@@ -66,6 +68,9 @@ class Evidence:
         self.time = rows.time[keep]
         self.doses, self.feed = np.log(doses[:, keep]), feed[:, keep]
         self.feed[self.is_load] = np.log(self.feed[self.is_load])
+        if keep.any():  # one wild value of an input that has no range would swamp all others
+            low, high = np.percentile(self.feed, [1, 99], axis=1, keepdims=True)
+            self.feed = self.feed.clip(low - (high - low), high + (high - low))
         self._lagged: dict[float, NDArray[np.float32]] = {}
 
     def felt(self, time: Array, lag_s: float) -> NDArray[np.float32]:
@@ -104,14 +109,14 @@ class Smoother:
         ]
         self._weight = self._sums(np.ones(len(time)))
 
-    def __call__(self, values: Array) -> Array:
+    def __call__(self, values: Floats) -> Array:
         return self._sums(values) / self._weight
 
-    def surprises(self, values: Array) -> Array:
+    def surprises(self, values: Floats) -> Array:
         """How far each value is from the smoothed ones before it. The first has none."""
         return values[..., 1:] - self(values)[..., :-1]
 
-    def _sums(self, values: Array) -> Array:
+    def _sums(self, values: Floats) -> Array:
         sums, carried = np.empty(values.shape), np.zeros(1)
         for stretch, growth in self._stretches:
             sums[..., stretch] = ((values[..., stretch] * growth).cumsum(-1) + carried) / growth

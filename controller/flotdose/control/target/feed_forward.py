@@ -15,8 +15,8 @@ HELD_OUT = 1 / 12
 
 
 def fit_feed(feed: Array, ash: Array, swarm: Swarm) -> PlsModel:
-    """Ash is so noisy that recipes often win by luck. The swarm's must clearly beat the plain one."""
-    search, plain = Search(feed.T, ash), _plain(len(feed), components=len(feed))
+    """Ash is so noisy that recipes win by luck. The swarm's must clearly beat the plain one."""
+    search, plain = Search(feed.T, ash), Recipe.plain(len(feed), 1, components=len(feed))
     found = search.run(swarm, plain)
     luck = math.exp(-CLEAR_WIN / (2 * HELD_OUT * len(ash)))
     return (
@@ -25,17 +25,10 @@ def fit_feed(feed: Array, ash: Array, swarm: Swarm) -> PlsModel:
 
 
 def envelope(feed: Array, slopes: Array) -> PlsModel:
-    """For T² and SPE. The slopes were fitted on surprises, but what is usual is a matter of levels."""
+    """For T² and SPE: the slopes come from surprises, but what is usual is a matter of levels."""
     table = np.vstack([feed, slopes @ feed])
     mean = table.mean(axis=1)
     scale = usable_scale(mean, table.std(axis=1))
     covariance = np.cov(table) / np.outer(scale, scale) + 1e-9 * np.eye(len(table))
-    recipe = _plain(len(feed), components=max(1, len(feed) - 1))
+    recipe = Recipe.plain(len(feed), 1, components=max(1, len(feed) - 1))
     return PlsModel.fit(recipe, mean, scale, covariance, feed.shape[1])
-
-
-def _plain(inputs: int, components: int) -> Recipe:
-    weights = [1.0] * (inputs + 1)
-    return Recipe(
-        components=components, weights=weights, shrinkage=[1], half_life_rows=None, design={}
-    )

@@ -35,7 +35,7 @@ class Law:
         """How far feedback has moved the log doses from the usual."""
         self.probe = SplitProbe()
         self._observer: Observer | None = None
-        self._slack = Slack()
+        self._slack: Slack | None = None
         self._since = -math.inf
 
     def restart(self, since: float | None = None) -> None:
@@ -54,16 +54,21 @@ class Law:
 
         feed, (t2, spe, culprit) = model.feed_effect(view.values)
         observer = self._observe(situation, model, aim, fitting_level - gain * self.correction)
-        observer.follow(view.now, view.doses if steady else None, feed)
+        if view.feed is not FeedState.RUNNING:
+            observer.rest(view.now)
+        elif view.usable and view.doses:  # a short dropout is bridged
+            observer.follow(view.now, view.doses, feed)
         observer.take(view.results, aim.bias)
 
         needed = (fitting_level - observer.level) / gain
         self.correction = min(max(needed, -aim.authority), aim.authority)
         move = self.correction - observer.feed_to_meet(feed) / gain
         if steady:
-            move = self._slack.follow(move, self.correction + log_load(view.values), view.dt)
+            plain = self.correction + log_load(view.values)
+            self._slack = self._slack or Slack(move, plain)
+            move = self._slack.follow(move, plain, view.dt)
         else:
-            self._slack, culprit = Slack(), None
+            self._slack = culprit = None
         doses = {name: math.exp(u + move) for name, u in zip(model.reagents, usual, strict=True)}
 
         outside = [] if culprit is None else [model.inputs[culprit]]
@@ -71,7 +76,7 @@ class Law:
             _making_up_for_limits(doses, situation, model),
             BASIS,
             "the response of ash to the doses is known",
-            predicted_ash=observer.coming_ash - aim.bias if observer.is_steady else None,
+            predicted_ash=observer.coming_ash(aim.bias),
             figures={"t2": t2, "spe": spe},
             conditions=[Condition(Alarm.OUTSIDE_MODEL, "", name) for name in outside],
             drifted=bool(outside),
@@ -81,7 +86,7 @@ class Law:
     def _observe(
         self, situation: Situation, model: ResponseModel, aim: Aim, level: float
     ) -> Observer:
-        """A new model, or a revised result, needs a new observer. Without results it keeps `level`."""
+        """A new model or a revised result needs a new observer. With no results, `level` stands."""
         view, observer = situation.view, self._observer
         if observer is None or observer.model is not model or observer.is_revised_by(view.results):
             observer = self._observer = Observer(model, situation.settings, level)

@@ -18,7 +18,7 @@ from flotdose.control.settings import Settings
 from flotdose.control.signals import CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH
 from flotdose.control.target.evidence import LOAD, PUMP_OFF
 from flotdose.control.target.kalman import CLEAN, TAILINGS, Levels
-from flotdose.control.target.model import Effect, ResponseModel, log
+from flotdose.control.target.model import Effect, ResponseModel
 from flotdose.control.window import GAP_S, Record
 
 SPACING_S = 20.0
@@ -52,37 +52,41 @@ class Observer:
     def level(self) -> float:
         return self._kalman.levels[CLEAN]
 
-    @property
-    def is_steady(self) -> bool:
-        return self._trace[-1].steady_since < math.inf
-
-    @property
-    def coming_ash(self) -> float:
+    def coming_ash(self, bias: float) -> float | None:
         """Clean ash one dead time from now, which no dose can change any more."""
+        if not self._trace or self._trace[-1].steady_since == math.inf:
+            return None
         latest, timing = self._trace[-1], self.model.timing
         feed = self._at(latest.time + timing.dead_s - timing.feed_dead_s).feed
-        return self.level + latest.doses.clean + feed.clean
+        return self.level - bias + latest.doses.clean + feed.clean
 
     def feed_to_meet(self, feed: Effect) -> float:
         """The feed effect that a dose given now will arrive with, as far as it is known."""
         early_s = self.model.timing.feed_dead_s - self.model.timing.dead_s
-        return self._at(self._trace[-1].time - early_s).feed_now if early_s > 0 else feed.clean
+        if early_s <= 0 or not self._trace:
+            return feed.clean
+        then = self._at(self._trace[-1].time - early_s)
+        return feed.clean if then.steady_since == math.inf else then.feed_now
 
-    def follow(self, now: float, doses: Mapping[str, float] | None, feed: Effect) -> None:
-        """`doses` are those in use, or None where they are unknown or the feed is not steady."""
+    def follow(self, now: float, doses: Mapping[str, float], feed: Effect) -> None:
         last = self._trace[-1] if self._trace else None
         if last and now - last.time < SPACING_S:
             return
-        if not doses or any(doses.get(name, 0) <= least for name, least in self._least.items()):
-            self._trace.append(Moment(now, Effect(0, 0), feed, feed.clean, math.inf))
+        if any(doses[name] <= least for name, least in self._least.items()):
+            self.rest(now)
             return
-        dosed = self.model.dose_effect([log(doses[name]) for name in self.model.reagents])
-        if last is None or last.steady_since > now or now - last.time > self._gap_s:
+        dosed = self.model.dose_effect([math.log(doses[name]) for name in self.model.reagents])
+        if last is None or last.steady_since == math.inf or now - last.time > self._gap_s:
             self._trace.append(Moment(now, dosed, feed, feed.clean, now))
             return
         kept = math.exp((last.time - now) / self.model.timing.lag_s)
         lagged = _lag(last.doses, dosed, kept), _lag(last.feed, feed, kept)
         self._trace.append(Moment(now, *lagged, feed.clean, last.steady_since))
+
+    def rest(self, now: float) -> None:
+        """The model does not hold now, so the results that depend on this time will not count."""
+        if self._trace and self._trace[-1].steady_since < math.inf:
+            self._trace.append(self._trace[-1]._replace(time=now, steady_since=math.inf))
 
     def is_revised_by(self, results: Iterable[Result]) -> bool:
         """Whether one of them corrects an earlier result, or comes out of order."""
@@ -106,14 +110,16 @@ class Observer:
         """Catch up on the last hours, from the results sampled after `since`."""
         model, rows = self.model, record.rows
         start = now - RECALL_S - max(model.timing) - self._gap_s
+        needed = {*model.reagents, *set(LOAD).intersection(model.inputs)}
         values: dict[str, float] = {}
         for i in np.flatnonzero((rows.time >= start) & (rows.time < now)):
             named = zip(rows.columns, rows.values[i].tolist(), strict=True)
             row = {name: value for name, value in named if not math.isnan(value)}
             values |= row  # as when live, a lost signal stands at its last good value
-            if all(name in values for name in LOAD if name in model.inputs):
-                doses = row if rows.settled[i] else None
-                self.follow(float(rows.time[i]), doses, model.feed_effect(values)[0])
+            if not rows.settled[i]:
+                self.rest(float(rows.time[i]))
+            elif needed <= row.keys():
+                self.follow(float(rows.time[i]), row, model.feed_effect(values)[0])
         since = max(since, now - RECALL_S)
         recent = (r for r in record.results if r.sampled >= since and r.reported <= now)
         self.take({(r.signal, r.sampled): r for r in recent}.values(), bias)

@@ -65,11 +65,11 @@ class Regression:
         return Series(time, ash - gains @ doses - slopes @ feed)
 
     def deviance(self, timing: Timing) -> float:
-        """Twice the negative log likelihood of a timing, at its best coefficients."""
+        """Twice the log of how much likelier no response is than the best one at this timing."""
         x, y = np.concatenate(self.design(timing)), self.surprises
         moment = x @ y
         explained = moment @ np.linalg.solve(x @ x.T + _TINY * np.eye(len(x)), moment)
-        return float(len(y) * np.log(y @ y - explained + _TINY))
+        return float(len(y) * np.log(1 - explained / (y @ y + _TINY) + _TINY))
 
     def solve(self, timing: Timing, prior: Array | None = None, *, hold: bool = False) -> Fit:
         """Least squares, with the shares of the `prior` gains where reagents moved only together.
@@ -103,7 +103,7 @@ class Regression:
         return least_squares(misses.var() + _TINY, np.array(foretold))
 
     def refined(self, timing: Timing) -> "Regression":
-        """Without the outliers of a fit at this timing, and with the memory that suits its noise."""
+        """Without the outliers of a fit at this timing, and with the memory to suit its noise."""
         fit = self.solve(timing)
         left = self.unexplained(timing, fit.gains, fit.slopes)
         keep, period_s = without_outliers(left), left.period_s

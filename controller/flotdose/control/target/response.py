@@ -1,7 +1,5 @@
 """Learns the response model from the window, and guards what was learnt before."""
 
-import math
-
 import numpy as np
 
 from flotdose.control.outcome import Outcome
@@ -9,9 +7,10 @@ from flotdose.control.settings import Settings
 from flotdose.control.signals import CLEAN_ASH, TAILINGS_ASH
 from flotdose.control.target.evidence import Evidence, Series
 from flotdose.control.target.feed_forward import envelope, fit_feed
+from flotdose.control.target.gain import cautious, why_not
 from flotdose.control.target.model import AshResponse, ResponseModel
 from flotdose.control.target.noise import measure_noise, shared_drift
-from flotdose.control.target.regression import Fit, Regression, Timing
+from flotdose.control.target.regression import Regression, Timing
 from flotdose.control.target.split import measure_split_slope
 from flotdose.control.target.timing import LAGS_S, find_timing, longest_dead_s
 from flotdose.control.window import Record
@@ -22,13 +21,6 @@ __all__ = ["ResponseModel", "optimise"]
 
 MIN_RESULTS = 40
 FIRST_MEMORY_S = 3600.0
-MAX_GAIN_ERROR = 1 / 3
-LEAST_GAIN = 0.03
-"""As a part of the ash. With less, doubling the doses would move it by a fiftieth."""
-GAIN_AGEING_S = 30 * 86400.0
-"""In this time, what was known of the gain loses half its weight."""
-GAIN_VARIES = 0.1
-"""By about this part, with coal and dose, while the plant stays the same."""
 SHORTEST_MEMORY = 0.5
 """As a part of the response time. A quicker filter would ring if gain or timing were off."""
 
@@ -48,10 +40,9 @@ def optimise(
     fit, identified = clean.solve(timing), evidence.time[-1]
     gain = fit.gains.sum()
     figures = {"results": len(clean.surprises), "fitted_gain": gain, "gain_error": fit.gain_error}
-    doubt = _doubt(fit, clean, incumbent)
+    doubt = why_not(fit, clean, timing, incumbent)
     if not doubt:
-        # One standard error high, since too low a gain would make the law overdose.
-        gains, gain_error = fit.gains + fit.gain_error / len(fit.gains), fit.gain_error / gain
+        gains, gain_error = cautious(fit), fit.gain_error / gain
     elif incumbent:
         gains, gain_error = np.array(incumbent.clean.gains), incumbent.gain_error
         timing, identified = incumbent.timing, incumbent.identified
@@ -92,24 +83,6 @@ def _regression(evidence: Evidence, series: Series) -> Regression | None:
     if len(series.time) < MIN_RESULTS or not evidence.inputs:
         return None
     return Regression(evidence, series, max(FIRST_MEMORY_S, series.period_s))
-
-
-def _doubt(fit: Fit, clean: Regression, incumbent: ResponseModel | None) -> str:
-    """Why a fitted gain must not be used, or nothing."""
-    gain = fit.gains.sum()
-    if fit.gain_error > MAX_GAIN_ERROR * abs(gain):
-        return "the doses have moved too little, apart from feed and ash, to show their gain"
-    if gain < LEAST_GAIN * clean.series.value.mean():
-        return "the fit denies that more reagent raises the ash"
-    if incumbent:
-        age_s, known = abs(clean.evidence.time[-1] - incumbent.identified), incumbent.clean.gain
-        error = incumbent.gain_error * math.sqrt(1 + age_s / GAIN_AGEING_S)
-        changed = abs(gain - known) > 3 * math.hypot(
-            fit.gain_error, known * max(error, GAIN_VARIES)
-        )
-        if fit.gain_error / gain > error and not changed:
-            return "earlier rows showed them better"
-    return ""
 
 
 def _learn(

@@ -11,22 +11,26 @@ WIDTH_PER_EXCESS = 0.02
 WIDEST = 0.08
 """In log dose, to either side."""
 METER_FILTER_S = 15.0
-"""Without it, a short cycle would earn its allowance from the noise of the meters."""
+RECKONING_S = 55.0
+"""The allowance is reckoned about once a minute. More often, it would be all meter noise."""
 
 
 class Slack:
-    def __init__(self) -> None:
-        self._width = 0.0
-        self._last: tuple[float, float, float] | None = None
+    """In log doses. `wanted` is the law's, and `plain` that of the ratio loop."""
+
+    def __init__(self, wanted: float, plain: float) -> None:
+        self._dose = self._wanted = wanted
+        self._plain = plain
+        self._width = self._moved = self._unreckoned_s = 0.0
 
     def follow(self, wanted: float, plain: float, dt: float) -> float:
-        """Both are log doses: the law's, and that of the ratio loop which sets the allowance."""
-        held, wanted_before, plain_before = self._last or (wanted, wanted, plain)
-        kept = math.exp(-dt / METER_FILTER_S)
-        wanted += kept * (wanted_before - wanted)
-        plain += kept * (plain_before - plain)
-        dose = min(max(held, wanted - self._width), wanted + self._width)
-        excess = abs(dose - held) - ALLOWANCE * abs(plain - plain_before)
-        self._width = min(max(self._width + WIDTH_PER_EXCESS * excess, 0.0), WIDEST)
-        self._last = dose, wanted, plain
+        self._wanted = wanted + math.exp(-dt / METER_FILTER_S) * (self._wanted - wanted)
+        dose = min(max(self._dose, self._wanted - self._width), self._wanted + self._width)
+        self._moved += abs(dose - self._dose)
+        self._dose = dose
+        self._unreckoned_s += dt
+        if self._unreckoned_s >= RECKONING_S:
+            excess = self._moved - ALLOWANCE * abs(plain - self._plain)
+            self._width = min(max(self._width + WIDTH_PER_EXCESS * excess, 0.0), WIDEST)
+            self._plain, self._moved, self._unreckoned_s = plain, 0.0, 0.0
         return dose

@@ -1,13 +1,13 @@
 """Chooses the best rung that the data support, and minds what all the rungs share."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from pydantic import BaseModel, JsonValue
 
 from flotdose.control.alarms import Alarm, Condition
 from flotdose.control.feed import FeedState
-from flotdose.control.limits import Limit, limit
+from flotdose.control.limits import Limit
 from flotdose.control.signals import CLEAN_ASH, CLEAN_ASH_LAB
 from flotdose.control.strategy import Advice, Situation
 from flotdose.control.target import usual
@@ -81,7 +81,7 @@ class TargetStrategy:
             self._trim = Trim()
         self._law.restart()
         people = usual.from_people(record.manual_rows, settings)
-        if people and people != self._usual:
+        if people and not usual.alike(people, self._usual):
             self._usual, self._law.probe.centre = people, 0.0
 
     def _trimmed(self, situation: Situation, aim: Aim) -> Advice:

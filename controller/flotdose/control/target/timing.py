@@ -26,11 +26,14 @@ def find_timing(regression: Regression, swarm: Swarm, incumbent: Timing | None) 
     row_s, longest_s = regression.evidence.row_s, longest_dead_s(regression.series.period_s)
     step_s = row_s * max(1, round(longest_s / DEAD_STEPS / row_s))
 
+    def timing_at(dead: int, lag: int, feed_dead: int) -> Timing:
+        return Timing(dead * step_s, LAGS_S[lag], feed_dead * step_s)
+
     @cache
     def cost(dead: int, lag: int, feed_dead: int) -> float:
         apart_s = abs(dead - feed_dead) * step_s
         prior = APART_COST + apart_s / APART_COST_S if apart_s else 0
-        return prior + regression.deviance(Timing(dead * step_s, LAGS_S[lag], feed_dead * step_s))
+        return prior + regression.deviance(timing_at(dead, lag, feed_dead))
 
     def on_grid(positions: Array) -> list[list[int]]:
         feed_dead, lag, sooner = positions.T
@@ -50,8 +53,8 @@ def find_timing(regression: Regression, swarm: Swarm, incumbent: Timing | None) 
 
     def errors(positions: Array) -> Array:
         deviances = np.array([cost(*point) for point in on_grid(positions)])
-        return np.exp(deviances / len(regression.surprises))  # as an error: never below zero
+        positive: Array = np.exp(deviances / len(regression.surprises))  # as the swarm expects
+        return positive
 
     best = swarm.minimise(errors, low, high, np.clip(starts, low, high)).best
-    dead, lag, feed_dead = on_grid(best[None])[0]
-    return Timing(dead * step_s, LAGS_S[lag], feed_dead * step_s)
+    return timing_at(*on_grid(best[None])[0])

@@ -15,11 +15,11 @@ from flotdose.control.window import GAP_S, Rows
 Usual = Mapping[str, float]
 """For each reagent, the log of its dose over the load."""
 
-SPELL_S = 8 * 3600
+SPELL_S = 86400
 
 
 def from_people(manual: Rows, settings: Settings) -> Usual | None:
-    """What they dosed in their last spell at the pumps, or in its last shift."""
+    """What they dosed in their last spell at the pumps, or in its last day."""
     doses = manual.matrix(list(settings.reagents))
     load = manual.matrix([name for name in LOAD if name in settings.signals]).prod(axis=1)
     least = [PUMP_OFF * reagent.max for reagent in settings.reagents.values()]
@@ -47,3 +47,8 @@ def from_recipe(view: View, settings: Settings, otherwise: Usual | None) -> Usua
         else:
             return None
     return usual
+
+
+def alike(usual: Usual, other: Usual | None) -> bool:
+    """Rows come back from the journal rounded, and that is no change of doses."""
+    return other is not None and all(abs(usual[name] - other[name]) < 0.01 for name in usual)
