@@ -80,6 +80,7 @@ def kill_repeatedly(folder, times):
         while isinstance(message := news.recv(), list):
             committed.update(message)
         bumps.append(message)
+        committed.update(news.recv())
         time.sleep(chance.uniform(0, 0.1))
         service.kill()
         service.join()

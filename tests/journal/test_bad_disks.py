@@ -101,8 +101,12 @@ def json_garbled(content):
     return content.replace(b'{"feed_concentration g/l"', b'["feed_concentration g/l"')
 
 
+def schema_garbled(content):
+    return content.replace(b"CREATE TABLE rows", b"CREATE \xd4ABLE rows")
+
+
 @pytest.mark.parametrize(
-    "damage", [garbage, cut_short, decisions_zeroed, text_garbled, json_garbled]
+    "damage", [garbage, cut_short, decisions_zeroed, text_garbled, json_garbled, schema_garbled]
 )
 async def test_a_damaged_file_is_set_aside(bank, damage):
     damaged = damage(bank.journal.read_bytes())

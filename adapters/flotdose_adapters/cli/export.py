@@ -18,9 +18,7 @@ from flotdose_adapters.journal.period import period_of
 @click.command()
 @options.config_argument
 @click.option("-o", "--output", type=options.FILE, help="The CSV file. Without it, it is printed.")
-@options.since_option
-@options.until_option
-@options.force_option
+@options.period_to_file
 def command(
     config_path: Path, output: Path | None, since: float | None, until: float | None, force: bool
 ) -> None:

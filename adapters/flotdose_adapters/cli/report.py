@@ -20,9 +20,7 @@ SHIFT_S = 8 * 3600
 @click.option(
     "-o", "--output", type=options.FILE, help="The page. Without it, NAME-DATE-TIME.html."
 )
-@options.since_option
-@options.until_option
-@options.force_option
+@options.period_to_file
 def command(
     config_path: Path, output: Path | None, since: float | None, until: float | None, force: bool
 ) -> None:

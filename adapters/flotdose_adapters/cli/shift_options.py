@@ -2,12 +2,16 @@
 
 import re
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import click
 
 from flotdose.errors import InputError
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+config_argument = click.argument("config_path", metavar="CONFIG", type=FILE)
 
 _SECONDS = {"m": 60, "min": 60, "h": 3600, "d": 86400}
 _FORMS = "Give 07:15, '2027-01-04 07:15', 2027-01-04T07:15Z, now, or how long ago: 45m, 8h, 7d"
@@ -43,12 +47,14 @@ def refuse_to_replace(output: Path, force: bool) -> None:
         raise InputError(f"{output} exists. Give -o another name, or --force to replace it.")
 
 
-FILE = click.Path(dir_okay=False, path_type=Path)
-config_argument = click.argument("config_path", metavar="CONFIG", type=FILE)
-force_option = click.option("--force", is_flag=True, help="Replace the output file if it exists.")
-since_option = click.option(
-    "--since", type=moment, metavar="TIME", help="The start: 06:00, '2027-01-04 06:00', 8h or 7d."
-)
-until_option = click.option(
-    "--until", type=moment, metavar="TIME", help="The end. Without it, the end of the journal."
-)
+def period_to_file(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of a command that writes a period of the journal to its `output`."""
+    for option in (
+        click.option("--force", is_flag=True, help="Replace the output file if it exists."),
+        click.option("--until", type=moment, metavar="TIME", help="The end, if not the journal's."),
+        click.option(
+            "--since", type=moment, metavar="TIME", help="The start: 06:00, 2027-01-04, 7d."
+        ),
+    ):
+        command = option(command)
+    return command

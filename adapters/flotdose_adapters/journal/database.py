@@ -4,7 +4,6 @@ It keeps SQLite's default rollback journal. Unlike a write-ahead log, that leave
 can be read from a full disk and by people who may not write beside it.
 """
 
-import json
 import math
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -14,7 +13,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from pydantic_core import to_json
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 
 from flotdose.errors import InputError
 from flotdose_adapters.journal.records import JSON_FIELDS, TABLES, Record
@@ -24,6 +24,7 @@ APPLICATION_ID = int.from_bytes(b"FLOT")
 VERSION = 1
 MANUAL = "manual AND settled"
 _PAGE_RECORDS = 5000
+_TYPES: dict[type, TypeAdapter[Record]] = {kind: TypeAdapter(kind) for kind in TABLES}
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 Kind = TypeVar("Kind", bound=Record)
@@ -34,7 +35,11 @@ class Unusable(InputError):
 
 
 class Damaged(Unusable):
-    pass
+    """The file will never be usable again."""
+
+
+class Garbled(Exception):
+    """Damage that SQLite itself does not object to."""
 
 
 class Database:
@@ -81,7 +86,7 @@ class Database:
         """Read every page."""
         (verdict,) = self._execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
-            raise Damaged(f"the journal is damaged: {verdict}")
+            raise Garbled(verdict)
 
 
 @contextmanager
@@ -92,8 +97,8 @@ def opened(path: Path, *, create: bool = False) -> Iterator[Database]:
         with closing(sqlite3.connect(uri, uri=True)) as connection, connection:
             _check_format(connection, path, create)
             yield Database(connection)
-    except json.JSONDecodeError as error:
-        raise Damaged(f"{path} is damaged: a record is not JSON") from error
+    except (Garbled, UnicodeDecodeError) as error:
+        raise Damaged(f"{path} is damaged: {error}") from error
     except sqlite3.Error as error:
         # An error without a name is Python's own, about text that is not UTF-8.
         if getattr(error, "sqlite_errorname", _DAMAGE[0]).startswith(_DAMAGE):
@@ -138,5 +143,9 @@ def _encode(record: Record) -> list[object]:
 
 
 def _decode(kind: type[Kind], cells: Iterable[Any]) -> Kind:
-    fields = zip(kind._fields, cells, strict=True)
-    return cast(Kind, kind._make(json.loads(c) if name in JSON_FIELDS else c for name, c in fields))
+    try:
+        fields = zip(kind._fields, cells, strict=True)
+        values = [from_json(cell) if name in JSON_FIELDS else cell for name, cell in fields]
+        return cast(Kind, _TYPES[kind].validate_python(values))
+    except (ValueError, TypeError) as error:
+        raise Garbled(f"one of its {TABLES[kind]} cannot be read") from error

@@ -23,7 +23,7 @@ def export_lines(period: Period) -> Iterator[Line]:
     """
     coming = deque(result for result in period.results() if result.reported < period.end)
     held: dict[str, Result] = {}
-    auto = "0"
+    auto = ""
     for row in period.rows():
         auto = "0" if row.manual else "1"
         new: dict[str, Result] = {}

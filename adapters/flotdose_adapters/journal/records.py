@@ -103,8 +103,7 @@ class Labels:
         return Assayed(reported + utc_offset_s, self.of[signal], value, sampled + utc_offset_s)
 
     def rows(self, stored: Iterable[Row]) -> Iterator[Row]:
-        for time, values, manual, settled in stored:
-            yield Row(time, self.take_off(values), bool(manual), bool(settled))
+        return (row._replace(values=self.take_off(row.values)) for row in stored)
 
     def results(self, assays: Iterable[Assayed]) -> Iterator[Result]:
         for reported, label, value, sampled in assays:

@@ -19,6 +19,8 @@ from flotdose_adapters.journal.records import Record, Remembered
 BACKLOG_RECORDS = 10_000
 """About three days' worth."""
 SLOW_S = 15.0
+REST_S = 0.05
+"""Between two writes, so that a simulation's records go many to a write."""
 RETRY_S = 2.0
 STOP_S = 5.0
 
@@ -75,9 +77,9 @@ class Writer:
                 self._failure, self._lost = "", 0
             except Exception as error:  # whatever it is, this thread must live to try again
                 self._failure = str(error)
-                self._stopping.wait(RETRY_S)
                 self._news.set()
             self._busy_since = None
+            self._stopping.wait(RETRY_S if self._failure else REST_S)
 
     def _write_or_start_anew(self) -> None:
         try:

@@ -52,7 +52,8 @@ def _samples(panel: Axes, timeline: Timeline, name: str, **style: Any) -> None:
     times, values = timeline.samples(name)
     shown = times >= timeline.period.start
     times, values = figures.thinned(times[shown], values[shown])
-    panel.plot(_local(times), values, "o", markeredgewidth=0, **style)
+    marks = "o" if len(times) == shown.sum() else "-"  # thinning leaves only the extremes
+    panel.plot(_local(times), values, marks, markeredgewidth=0, linewidth=0.6, **style)
 
 
 def _dose(panel: Axes, timeline: Timeline, name: str) -> None:
