@@ -196,6 +196,14 @@ def test_a_history_without_a_gain_gives_the_dose_model_with_trim():
     assert loop.rms(30) < 0.2
 
 
+def test_outside_the_dose_model_the_doses_lean_on_the_ratio():
+    bank = Bank(wander=1e-3, drift=0)
+    loop = Loop(bank, bank.operated(24, whim=0))
+    bank.throughput, bank.period_min = 1.3, 0
+    assert loop.run(25).setpoints["collector"] == pytest.approx(1.3 * 700, rel=0.03)
+    assert "outside_model" in loop.alarms
+
+
 def test_yield_is_reported_only_where_feed_ash_is_known():
     loop = Loop(Bank(), settings=make_settings(("clean_ash", "tailings_ash", "feed_ash")))
     assert "yield_pct" not in loop.run(10).advice.figures

@@ -38,11 +38,10 @@ class Law:
         self._slack: Slack | None = None
         self._since = -math.inf
 
-    def restart(self, since: float | None = None) -> None:
-        """Work the correction out anew; with `since`, from later results alone."""
-        self._observer = None
-        if since is not None:
-            self._since, self.correction = since, 0.0
+    def drop_correction(self, since: float = -math.inf) -> None:
+        """It is then worked out anew, and never again from results sampled before `since`."""
+        self._observer, self.correction = None, 0.0
+        self._since = max(self._since, since)
 
     def advise(self, situation: Situation, model: ResponseModel, aim: Aim) -> Advice:
         view, gain = situation.view, model.clean.gain
@@ -90,8 +89,8 @@ class Law:
         view, observer = situation.view, self._observer
         if observer is None or observer.model is not model or observer.is_revised_by(view.results):
             observer = self._observer = Observer(model, situation.settings, level)
-            frozen = CLEAN_ASH in view.lost and self.correction
-            since = view.now if frozen else self._since
+            stale = CLEAN_ASH in view.lost and self.correction
+            since = view.now if stale else self._since
             observer.recall(situation.window.record(), since, view.now, aim.bias)
         return observer
 

@@ -77,10 +77,10 @@ class ResponseModel(PlainData):
             for name, mean in zip(self.inputs, means, strict=True)
         ]
         novelty = self.envelope.monitor.check(row)
-        trust, unusual = max(1.0, novelty.t2, novelty.spe) ** -0.5, [*map(sub, row, means)]
+        trusted, unusual = trust(novelty.t2, novelty.spe), [*map(sub, row, means)]
 
         def effect(ash: AshResponse | None) -> float:
-            return trust * _dot(ash.slopes, unusual) - ash.gain * load if ash else 0.0
+            return trusted * _dot(ash.slopes, unusual) - ash.gain * load if ash else 0.0
 
         return Effect(effect(self.clean), effect(self.tailings)), novelty
 
@@ -94,6 +94,11 @@ class ResponseModel(PlainData):
             "filter_min": self.clean.noise.memory_s(self.period_s) / 60,
             "components": self.clean.components,
         }
+
+
+def trust(t2: float, spe: float) -> float:
+    """The part of the way to the inputs that lies within both limits."""
+    return 1 / math.sqrt(max(1.0, t2, spe))
 
 
 def log(value: float) -> float:

@@ -128,15 +128,12 @@ class Observer:
         if not self._trace:
             return
         dead_s, _, feed_dead_s = self.model.timing
-        then = self._at(sampled)
-        if (
-            then.steady_since <= sampled - max(dead_s, feed_dead_s)
-            and sampled - then.time <= self._gap_s
+        time, *_, steady_since = self._at(sampled)
+        if 0 <= sampled - time <= self._gap_s and sampled - steady_since >= max(
+            dead_s, feed_dead_s
         ):
-            effects = (
-                self._at(sampled - dead_s).doses[ash] + self._at(sampled - feed_dead_s).feed[ash]
-            )
-            self._kalman.update(ash, sampled, value - effects)
+            doses, feed = self._at(sampled - dead_s).doses, self._at(sampled - feed_dead_s).feed
+            self._kalman.update(ash, sampled, value - doses[ash] - feed[ash])
 
     def _at(self, time: float) -> Moment:
         return self._trace[max(bisect_right(self._trace, time, key=attrgetter("time")) - 1, 0)]

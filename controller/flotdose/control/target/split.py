@@ -64,12 +64,12 @@ class SplitProbe:
     ) -> list[tuple[str, Mapping[str, JsonValue]]]:
         """Returns the events to log: one for each move of the split."""
         target = settings.target
-        wanted = target and target.probe_split and {FROTHER, COLLECTOR} <= set(model.reagents)
-        if not (target and wanted):
+        if not (target and target.probe_split and {FROTHER, COLLECTOR} <= set(model.reagents)):
             self.centre = self.offset = 0.0
             return []
         side, slope = 0, model.split_slope
-        if may_probe and model.tailings and TAILINGS_ASH not in view.lost:
+        learns = model.tailings and TAILINGS_ASH not in view.lost and not settings.learning.frozen
+        if may_probe and learns:
             side = 1 if view.now // HOLD_S % 2 else -1
         if side == self._side:
             return []
@@ -81,9 +81,8 @@ class SplitProbe:
         room = math.log(target.split_band) - SWING
         self.centre = min(max(self.centre, -room), room)
         self._side, self.offset = side, self.centre + side * SWING
-        return [
-            ("split", {"centre": math.exp(self.centre), "probe": math.exp(self.offset), **figures})
-        ]
+        figures |= {"centre": math.exp(self.centre), "probe": math.exp(self.offset)}
+        return [("split", figures)]
 
     def move(self, reagent: str) -> float:
         """Of its log dose. The law then moves all doses together, to keep the ash."""

@@ -7,19 +7,15 @@ from pydantic import BaseModel, JsonValue
 
 from flotdose.control.alarms import Alarm, Condition
 from flotdose.control.feed import FeedState
-from flotdose.control.limits import Limit
 from flotdose.control.signals import CLEAN_ASH, CLEAN_ASH_LAB
 from flotdose.control.strategy import Advice, Situation
 from flotdose.control.target import usual
-from flotdose.control.target.evidence import ASHES
 from flotdose.control.target.lab import analyser_bias
 from flotdose.control.target.law import Aim, Law
-from flotdose.control.target.model import log_load
 from flotdose.control.target.split import clean_yield
-from flotdose.control.target.trim import Trim
+from flotdose.control.target.trim import LEAST, Trim
 
 ABSENCE_S = 3600.0
-LEAST, MOST = (Limit.PUMP_MIN, Limit.GPT_MIN), (Limit.PUMP_MAX, Limit.GPT_MAX)
 
 
 class Saved(BaseModel):
@@ -47,23 +43,19 @@ class TargetStrategy:
         if self._usual is None:
             return Advice(None, "recipe", "there is no history, no recipe_gpt and no dose in use")
 
-        aim = Aim(
-            situation.target + self._bias, self._bias, math.log(config.authority), self._usual
-        )
+        authority = math.log(config.authority)
+        aim = Aim(situation.target + self._bias, self._bias, authority, self._usual)
         if model:
             advice, correction = self._law.advise(situation, model, aim), self._law.correction
         else:
-            advice, correction = self._trimmed(situation, aim), self._trim.value
+            advice, correction = self._trim.advise(situation, aim), self._trim.correction
         figures = {**(advice.figures or {}), "correction": math.exp(correction)}
         if self._bias:
             figures["analyser_bias"] = self._bias
         if fraction := clean_yield(view):
             figures["yield_pct"] = 100 * fraction
-        conditions = [
-            *advice.conditions,
-            *_conditions(situation, aim, correction, config.tolerance),
-        ]
-        return advice._replace(figures=figures, conditions=conditions)
+        alarms = _conditions(situation, aim, correction, config.tolerance)
+        return advice._replace(figures=figures, conditions=[*advice.conditions, *alarms])
 
     def _catch_up(self, situation: Situation) -> None:
         """Notice a start, an absence, a change of hands, and news from the lab."""
@@ -77,48 +69,19 @@ class TargetStrategy:
         record = situation.window.record()
         last = before.view.now if before else record.rows.time.max(initial=-math.inf)
         if view.now - last > absence_s or (before and situation.manual):
-            self._law.restart(since=view.now)
+            self._law.drop_correction(since=view.now)
             self._trim = Trim()
-        self._law.restart()
+        elif before:
+            self._law.drop_correction()  # it was one on doses that are no longer the usual
         people = usual.from_people(record.manual_rows, settings)
         if people and not usual.alike(people, self._usual):
             self._usual, self._law.probe.centre = people, 0.0
-
-    def _trimmed(self, situation: Situation, aim: Aim) -> Advice:
-        """The lower rungs: a feed-forward that knows nothing of ash, and a slow trim."""
-        view, dose_model = situation.view, situation.models.dose
-        if situation.driving and view.feed is FeedState.RUNNING:
-            bounds = situation.limits.values()
-            pinned = len(bounds) == len(situation.settings.reagents)
-            low = self._trim.value if pinned and set(bounds) <= {*LEAST} else -aim.authority
-            high = self._trim.value if pinned and set(bounds) <= {*MOST} else aim.authority
-            for result in view.results:
-                if result.signal == CLEAN_ASH:
-                    self._trim.take(result, aim.ash, low, high)
-                elif result.signal == CLEAN_ASH_LAB and CLEAN_ASH in view.lost:
-                    self._trim.take(result, aim.ash - aim.bias, low, high)
-        trim = math.exp(self._trim.value)
-
-        if dose_model is None:
-            load = math.exp(log_load(view.values))
-            recipe = usual.from_recipe(view, situation.settings, aim.usual) or aim.usual
-            doses = {name: math.exp(ratio) * load * trim for name, ratio in recipe.items()}
-            return Advice(doses, "recipe", "there is too little history to learn from")
-        doses, t2, spe, culprit = dose_model.predict(view.values, view.now, fixed=ASHES)
-        return Advice(
-            {name: dose * trim for name, dose in doses.items()},
-            "dose model with trim",
-            "the history does not show how ash responds to the doses",
-            figures={"t2": t2, "spe": spe},
-            conditions=[Condition(Alarm.OUTSIDE_MODEL, "", culprit)] if culprit else (),
-            drifted=dose_model.drifted,
-        )
 
     def save(self) -> JsonValue:
         saved = Saved(
             usual=self._usual and dict(self._usual),
             correction=self._law.correction,
-            trim=self._trim.value,
+            trim=self._trim.correction,
             split_centre=self._law.probe.centre,
         )
         return saved.model_dump()
@@ -139,9 +102,8 @@ def _conditions(
     if not situation.driving or view.feed is not FeedState.RUNNING:
         return
     if abs(correction) >= aim.authority:
-        yield Condition(
-            Alarm.CORRECTION_AT_BOUND, "", f"{math.exp(correction):.2f} times the usual doses"
-        )
+        detail = f"{math.exp(correction):.2f} times the usual doses"
+        yield Condition(Alarm.CORRECTION_AT_BOUND, "", detail)
     floors = [situation.limits.get(name) in LEAST for name in situation.settings.reagents]
     too_dirty = CLEAN_ASH not in view.lost and view.values[CLEAN_ASH] > aim.ash
     if too_dirty and (all(floors) or correction <= -aim.authority):

@@ -1,36 +1,83 @@
-"""The feedback for a plant whose response is not known yet: slow, and of a fixed sign."""
+"""The lower rungs: a feed-forward that knows nothing of ash, and a slow trim of a fixed sign."""
 
 import math
 
+from flotdose.control.alarms import Alarm, Condition
+from flotdose.control.feed import FeedState
+from flotdose.control.limits import Limit
 from flotdose.control.readings import Result
+from flotdose.control.signals import CLEAN_ASH, CLEAN_ASH_LAB
+from flotdose.control.strategy import Advice, Situation
+from flotdose.control.target.evidence import ASHES
+from flotdose.control.target.law import Aim
+from flotdose.control.target.model import log_load, trust
+from flotdose.control.target.usual import from_recipe
 
 ASSUMED_GAIN = 0.45
-"""Log ash for a unit of log dose. Few plants answer more strongly."""
+"""Log ash for a unit of log dose: that of a plant which answers strongly."""
 ASSUMED_RESPONSE_S = 45 * 60.0
 LOOP_GAIN = 0.5
 """The part of an error that is mended while one answer is awaited. Much more would ring."""
-LONGEST_PERIOD_S = 2 * 3600.0
+FIRST_PERIOD_S, LONGEST_PERIOD_S = 600.0, 7200.0
 LARGEST_ERROR = 0.15
+LEAST, MOST = {Limit.PUMP_MIN, Limit.GPT_MIN}, {Limit.PUMP_MAX, Limit.GPT_MAX}
 
 
 class Trim:
-    def __init__(self, value: float = 0.0) -> None:
-        self.value = value
+    def __init__(self, correction: float = 0.0) -> None:
+        self.correction = self._before = correction
         """Of the log doses."""
-        self._sampled = -math.inf
-        self._before = value
+        self._sampled: float | None = None
         self._share = 0.0
 
-    def take(self, result: Result, target: float, low: float, high: float) -> None:
-        """Integrate, from `low` to `high`. A corrected result replaces the step that it caused."""
-        if result.sampled < self._sampled:
+    def advise(self, situation: Situation, aim: Aim) -> Advice:
+        view, model = situation.view, situation.models.dose
+        running = view.feed is FeedState.RUNNING
+        if view.results and running and situation.driving:
+            self._integrate(situation, aim)
+        factor, load = math.exp(self.correction), math.exp(log_load(view.values))
+        if model is None:
+            recipe = from_recipe(view, situation.settings, aim.usual) or aim.usual
+            doses = {name: math.exp(ratio) * load * factor for name, ratio in recipe.items()}
+            return Advice(doses, "recipe", "there is too little history to learn from")
+
+        # Its ash coefficients record how people react, not how the plant does.
+        learnt, t2, spe, culprit = model.predict(view.values, view.now, fixed=ASHES)
+        trusted = trust(t2, spe)
+        doses = {
+            name: (trusted * dose + (1 - trusted) * math.exp(aim.usual[name]) * load) * factor
+            for name, dose in learnt.items()
+        }
+        return Advice(
+            doses,
+            "dose model with trim",
+            "the history does not show how ash responds to the doses",
+            figures={"t2": t2, "spe": spe},
+            conditions=[Condition(Alarm.OUTSIDE_MODEL, "", culprit)] if culprit and running else (),
+            drifted=model.drifted,
+        )
+
+    def _integrate(self, situation: Situation, aim: Aim) -> None:
+        """No further toward a limit that already holds every pump."""
+        bounds = {situation.limits.get(name) for name in situation.settings.reagents}
+        low = self.correction if bounds <= LEAST else -aim.authority
+        high = self.correction if bounds <= MOST else aim.authority
+        for result in situation.view.results:
+            if result.signal == CLEAN_ASH:
+                self._take(result, aim.ash)
+            elif result.signal == CLEAN_ASH_LAB and CLEAN_ASH in situation.view.lost:
+                self._take(result, aim.ash - aim.bias)
+        self.correction = min(max(self.correction, low), high)
+
+    def _take(self, result: Result, target: float) -> None:
+        """A corrected result replaces the step that it caused. An older one is passed over."""
+        period_s = FIRST_PERIOD_S if self._sampled is None else result.sampled - self._sampled
+        if period_s < 0:
             return
-        if result.sampled > self._sampled:
-            first = self._sampled == -math.inf
-            period_s = 600 if first else min(result.sampled - self._sampled, LONGEST_PERIOD_S)
+        if period_s := min(period_s, LONGEST_PERIOD_S):
             # Without a sampling time, a result may be as late as results are far apart.
             late_s = max(result.reported - result.sampled, period_s)
             self._share = LOOP_GAIN * period_s / (ASSUMED_RESPONSE_S + late_s + period_s / 2)
-            self._sampled, self._before = result.sampled, self.value
+            self._sampled, self._before = result.sampled, self.correction
         error = min(max(1 - result.value / target, -LARGEST_ERROR), LARGEST_ERROR)
-        self.value = min(max(self._before + self._share * error / ASSUMED_GAIN, low), high)
+        self.correction = self._before + self._share * error / ASSUMED_GAIN
