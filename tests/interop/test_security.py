@@ -3,6 +3,7 @@
 import asyncio
 import re
 import shutil
+import signal
 import stat
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -12,7 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from flotdose_adapters.opcua import certificates
+from flotdose_adapters.opcua import certificates, security
 from tests.interop.peers import require
 from tests.links.rig import SETPOINTS, alarms, flotdose, flowing, link_to, running, until
 
@@ -36,6 +37,16 @@ async def works(peer, written, link):
         assert await link.write(SETPOINTS) == {}
         await until(lambda: written.shows(SETPOINTS))
         return alarms(link)
+
+
+def then_pause(peer, discover, seconds):
+    async def discover_then_pause(config):
+        found = await discover(config)
+        peer.process.send_signal(signal.SIGSTOP)
+        asyncio.get_running_loop().call_later(seconds, peer.process.send_signal, signal.SIGCONT)
+        return found
+
+    return discover_then_pause
 
 
 @pytest.mark.parametrize("policy", ["Basic256Sha256", "Aes256_Sha256_RsaPss"])
@@ -73,6 +84,10 @@ async def test_opcua_from_nothing_to_an_encrypted_login(
     assert "Check username" in await outage_of(section)
     (tmp_path / "password").write_text(PASSWORD + "\r\n", encoding="utf-8-sig")
     assert await works(peer, written, link_to(section)) == {}
+
+    with monkeypatch.context() as patch:  # a handshake may take longer than any other answer
+        patch.setattr(security, "discover", then_pause(peer, security.discover, 1.5))
+        await works(peer, written, link_to(section, timeout_s=1))
 
     certificates.create(tmp_path / "other.der", tmp_path / "other.key")
     shutil.copy(tmp_path / "other.der", tmp_path / "opcua-server.der")

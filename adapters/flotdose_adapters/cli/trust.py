@@ -12,7 +12,6 @@ from flotdose_adapters.config.load import load_section
 from flotdose_adapters.links.trouble import LinkError
 from flotdose_adapters.opcua import certificates, security
 from flotdose_adapters.opcua.config import OpcUaConfig
-from flotdose_adapters.opcua.session import Session
 
 
 @click.command()
@@ -53,7 +52,7 @@ def command(path: Path, fingerprint: tuple[str, ...], replace: bool) -> None:
 
 def _fetch(config: OpcUaConfig) -> x509.Certificate:
     try:
-        _, shown = asyncio.run(security.discover(Session(config).client))
+        _, shown = asyncio.run(security.discover(config))
     except Exception as error:
         raise LinkError(config.link([]).explain(error)) from None
     return shown

@@ -1,5 +1,6 @@
 """Signs and encrypts a client's channel, to the one server whose certificate is pinned."""
 
+import logging
 from datetime import UTC, datetime
 
 from asyncua import Client, ua
@@ -19,13 +20,16 @@ ENCRYPTED = ua.MessageSecurityMode.SignAndEncrypt
 TRUST_IT = "`flotdose trust CONFIG` shows the server's certificate and pins it"
 TRUST_US = "Add our certificate to the server's trusted ones, and check the server's clock"
 
+# Its log repeats our alarms at every retry, with tracebacks, and its debug lines hold passwords.
+logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
+
 
 async def connect(client: Client, config: OpcUaConfig) -> dict[str, datetime]:
     """Returns when each side's certificate ends."""
     ours = certificates.load(config.certificate)
     key = certificates.load_key(config.private_key, ours)
     pinned = certificates.load(config.server_certificate, TRUST_IT)
-    policy_uri, shown = await discover(client)
+    policy_uri, shown = await discover(config)
     if shown != pinned:
         raise LinkError(
             f"its certificate is not the one pinned in {config.server_certificate}. "
@@ -46,9 +50,9 @@ async def connect(client: Client, config: OpcUaConfig) -> dict[str, datetime]:
     return {str(path): certificate.not_valid_after_utc for path, certificate in ends.items()}
 
 
-async def discover(client: Client) -> tuple[str, x509.Certificate]:
+async def discover(config: OpcUaConfig) -> tuple[str, x509.Certificate]:
     """The strongest policy that the server offers, and the certificate that it claims."""
-    endpoints = await client.connect_and_get_server_endpoints()
+    endpoints = await Client(config.url, config.timeout_s).connect_and_get_server_endpoints()
     offered = {e.SecurityPolicyUri: e for e in endpoints if e.SecurityMode == ENCRYPTED}
     for policy in STRONGEST_FIRST:
         if endpoint := offered.get(policy.URI):

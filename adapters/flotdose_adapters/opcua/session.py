@@ -1,7 +1,6 @@
 """One OPC UA session. It never reconnects: asyncua's own way loses tags and mixes up namespaces."""
 
 import asyncio
-import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -16,21 +15,21 @@ from flotdose_adapters.opcua import security
 from flotdose_adapters.opcua.config import OpcUaConfig
 
 SESSION_S = 30  # a PLC has few sessions, and keeps a crashed client's for this long
+SECURE_HANDSHAKE_S = 30  # a small PLC may need many seconds for its RSA
 KEEP_ALIVE_S = 2
 GOODBYE_S = 0.5
 READ_LIMIT, WRITE_LIMIT, MONITOR_LIMIT = (ua.NodeId(ua.Int32(i)) for i in (11705, 11707, 11714))
 AT_MOST_PER_REQUEST = 500
 MAX_MESSAGE_BYTES = 16 << 20
 
-# Its log repeats our alarms at every retry, with tracebacks, and its debug lines hold passwords.
-logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
-
 Result = TypeVar("Result")
 
 
 class Session:
     def __init__(self, config: OpcUaConfig) -> None:
-        self.client = Client(config.url, timeout=config.timeout_s, watchdog_intervall=SESSION_S / 2)
+        patience_s = config.timeout_s if config.plain_text else SECURE_HANDSHAKE_S
+        # Its watchdog is set slower than our own reads, as it gives up on a short pause.
+        self.client = Client(config.url, patience_s, watchdog_intervall=SESSION_S / 2)
         self.client.name = self.client.description = "flotdose"
         self.client.session_timeout = SESSION_S * 1000
         self.client.max_messagesize = MAX_MESSAGE_BYTES
@@ -51,8 +50,9 @@ class Session:
                 await client.connect()
             else:
                 self.expiries = await security.connect(client, config)
-            if protocol := client.uaclient.protocol:  # asyncua forgets it when it sees a loss
-                self._transport = protocol.transport
+            if protocol := client.uaclient.protocol:
+                protocol.timeout = config.timeout_s
+                self._transport = protocol.transport  # asyncua forgets it when it sees a loss
             for node in (READ_LIMIT, WRITE_LIMIT, MONITOR_LIMIT):  # singly: the limit may be 1
                 [limit] = await self.read([node])
                 self._limits[node] = limit.to_python() or AT_MOST_PER_REQUEST
