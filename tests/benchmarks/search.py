@@ -148,7 +148,7 @@ class RowByRow:
         space = self.engine.space
         np.random.seed(seed)
         starts = np.random.uniform(space.low, space.high, (PARTICLES, len(space.low)))
-        plain = self.engine.plain(())
+        plain = self.engine.plain()
         starts[: len(plain)] = plain
         factor, limit = swarm.LEARNING_FACTOR, np.minimum(2, (space.high - space.low) / 2)
         # pyswarms writes a log into the working folder, from its import on.

@@ -95,6 +95,7 @@ def test_more_inputs_than_rows():
         (np.ones((30, 2)), np.r_[np.inf, np.ones(29)], r"Y\[0, 0\] is inf"),
         ([["a", "b"]] * 30, np.ones(30), "X must be a table of numbers"),
         ([[1, 2], [3]], [1, 2], "X must be a table of numbers"),
+        (np.ones((30, 200)), np.ones(30), "more than 200 columns"),
         (np.ones((30, 2, 2)), np.ones(30), "must have rows and columns"),
     ],
 )

@@ -3,18 +3,18 @@ import pytest
 from ikpls.numpy import PLS
 from numpy.testing import assert_allclose
 
+from flotdose.model.fitted import Recipe
 from flotdose.model.folds import HELD_OUT, Folds
 from flotdose.model.search import Search
 from flotdose.model.swarm import Swarm
 from tests.model.processes import linear
 
 
-@pytest.mark.parametrize(("rows", "gap"), [(16, 1), (90, 3), (1001, 30), (20_160, 1)])
-def test_folds_run_forward_with_a_gap(rows, gap):
-    folds = Folds(rows, gap, np.array([np.inf]))
+@pytest.mark.parametrize("rows", [12, 90, 1001, 20_160])
+def test_folds_run_forward_with_a_gap(rows):
+    folds = Folds(rows, np.array([np.inf]))
     for train, test in zip(folds.train[0, :-1], folds.test[:-1], strict=True):
-        blocks_between = np.flatnonzero(test)[0] - np.flatnonzero(train)[-1] - 1
-        assert blocks_between * folds.block_rows >= gap
+        assert np.flatnonzero(train)[-1] + 1 < np.flatnonzero(test)[0]
     assert folds.test[HELD_OUT][0, -1] > 0
     assert np.count_nonzero(folds.test, axis=0).max() == 1
 
@@ -28,7 +28,7 @@ def test_errors_from_the_matrices_are_those_on_the_rows():
     positions = np.random.default_rng(0).uniform(space.low, space.high, (20, len(space.low)))
 
     def on_rows(position, fold):
-        recipe, memory = space.recipe(position), space.indices(position)[1]
+        recipe, memory = space.recipe(position), round(position[1])
         train, test = (
             np.repeat(blocks, folds.block_rows)[-len(rows) :]
             for blocks in (folds.train[memory, fold], folds.test[fold])
@@ -51,42 +51,21 @@ def test_the_swarm_never_scores_the_held_out_rows():
     assert other.challenger_error > 5 * one.challenger_error
 
 
-def test_a_challenger_that_loses_on_later_rows_is_refused():
-    random = np.random.default_rng(0)
-    signals = random.normal(size=(2, 600, 1))
-    y = np.where(np.arange(600)[:, None] < 550, signals[0], signals[1])
-    search = Search(lambda which: signals[int(which)], y, {"which": [0, 1]})
-    favourite = Search(lambda which: signals[int(which)][:500], y[:500], {"which": [0, 1]})
-    recipe = favourite.run(Swarm()).model.recipe
-    assert recipe.design == {"which": 0}
-
-    incumbent = recipe.model_copy(update={"design": {"which": 1}})
-    found = search.run(Swarm(), incumbent)
-
-    assert not found.accepted
-    assert found.challenger_error > found.incumbent_error
-    assert found.model.recipe.design == {"which": 1}
-
-
-def test_finds_a_dead_time_and_builds_each_design_once():
-    x, y = linear(rows=1000)
-    built = []
-
-    def delayed(dead_rows):
-        built.append(dead_rows)
-        return np.roll(x, int(dead_rows), axis=0)
-
-    found = Search(delayed, np.roll(y, 2, axis=0), {"dead_rows": range(10)}).run(Swarm())
-    assert found.model.recipe.design == {"dead_rows": 2}
-    assert len(built) == len(set(built))
+@pytest.mark.parametrize("relation_holds", [True, False])
+def test_a_challenger_replaces_the_incumbent_only_if_better_on_later_rows(relation_holds):
+    x, y = linear(rows=600)
+    if not relation_holds:
+        y[550:] = y[550:][::-1]
+    only_the_mean = Recipe.plain(5, 2, 1).model_copy(update={"shrinkage": [0, 0]})
+    found = Search(x, y).run(Swarm(), only_the_mean)
+    assert found.fitness[-1] < 0.5
+    assert found.accepted == relation_holds == (found.model.recipe != only_the_mean)
 
 
 def test_starts_from_the_incumbent_unless_it_is_for_other_columns():
     x, y = linear(noise=2)
     search = Search(x, y)
-    position = Swarm().minimise(
-        search.errors, search.space.low, search.space.high, search.plain(())
-    )
+    position = Swarm().minimise(search.errors, search.space.low, search.space.high, search.plain())
     incumbent = search.space.recipe(position.best)
     assert search.run(Swarm(iterations=1), incumbent).fitness == pytest.approx(
         [position.fitness[-1]]

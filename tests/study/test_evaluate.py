@@ -110,7 +110,7 @@ def test_replaces_its_own_output_and_nothing_else(option):
     [
         (20, [], "needs 24 rows"),
         (8, ["--paper"], "needs 10 rows"),
-        (30, ["--lags", "20"], "there are 10"),
+        (30, ["--lags", "10"], "there are 20"),
         (90, ["--lags", "1000000"], "fewer --inputs or --lags"),
     ],
 )

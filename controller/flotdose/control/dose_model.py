@@ -104,7 +104,7 @@ def optimise(record: Record, settings: Settings, incumbent: DoseModel | None) ->
         DoseModel(inputs=inputs, reagents=reagents, forecast=forecast, searched_until=times[-1]),
         f"the challenger beat {rival} on later rows"
         if found.accepted
-        else f"the challenger did not clearly beat {rival} on later rows, so that was brought up to date",
+        else f"the challenger did not clearly beat {rival} on later rows, so that was refitted",
         {
             "rows": len(times),
             "challenger_error": found.challenger_error,

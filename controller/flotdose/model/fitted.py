@@ -21,7 +21,6 @@ class Recipe(PlainData):
     weights: list[float]  # on each standardised input, then on each output
     shrinkage: list[float]  # on each output's coefficients: 1 keeps them, 0 leaves the mean
     half_life_rows: float | None  # None forgets nothing
-    design: dict[str, float]  # the value chosen on each axis of the caller's grid
 
     @classmethod
     def plain(cls, inputs: int, outputs: int, components: int) -> Self:
@@ -31,7 +30,6 @@ class Recipe(PlainData):
             weights=[1] * (inputs + outputs),
             shrinkage=[1] * outputs,
             half_life_rows=None,
-            design={},
         )
 
     def extract(self, covariance: Array) -> kernel.Components:

@@ -2,38 +2,50 @@
 
     oldest |------------------------------|-0-|-1-|-2-|-3-|-4-|-HELD_OUT-| newest
 
-A fold is tested on its own stretch, and trained on all rows that end a gap before it. The swarm
+A fold is tested on its own stretch, and trained on all rows that end a block before it. The swarm
 scores the numbered folds only. FINAL trains on every row and has no test.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from flotdose.errors import InputError
 from flotdose.model.arrays import Array, usable_scale
 from flotdose.model.kernel import RIDGE
 
 SCORED = slice(0, 5)
 HELD_OUT = slice(5, 6)
-FINAL = slice(6, 7)
-MIN_ROWS = 12
+FINAL = 6
 
-_TESTS = 6
 _MAX_BLOCKS = 120  # rows are summed in blocks, and a block is forgotten as one
+
+
+@dataclass(frozen=True)
+class Moments:
+    """All that the search needs of [X Y], whatever the number of rows."""
+
+    products: Array  # (train or test, i, j, half-life, fold): a row's mean, about the train mean
+    least_squares: Array  # (i, m, half-life, fold): what PLS with every component comes to
+    mean: Array  # (half-life, i), of the final fit
+    scale: Array  # (i,): the products are of columns divided by this
+    rows: Array  # (half-life,): how many the final fit remembers
+
+    def select(self, memories: NDArray[np.intp], folds: slice) -> tuple[Array, Array]:
+        """Products and least squares as a batch: each of `folds` at each index of a half-life."""
+        at = (memories[:, None] * (FINAL + 1) + np.arange(folds.start, folds.stop)).ravel()
+        return _take(self.products, at), _take(self.least_squares, at)
 
 
 class Folds:
     """Which rows train and test each fold, for each speed of forgetting."""
 
-    def __init__(self, rows: int, gap_rows: int, half_lives_rows: Array) -> None:
-        if rows < (needed := MIN_ROWS + 4 * gap_rows):
-            raise InputError(f"{rows} rows are too few to fit and test a model: give {needed}.")
+    def __init__(self, rows: int, half_lives_rows: Array) -> None:
         self.block_rows = -(-rows // _MAX_BLOCKS)
         self.blocks = -(-rows // self.block_rows)
-        width = self.blocks // (2 * _TESTS)
-        test_start = self.blocks - width * np.arange(_TESTS, -1, -1)[:, None]
-        train_stop = test_start - -(-gap_rows // self.block_rows)
+        width = self.blocks // (2 * FINAL)
+        test_start = self.blocks - width * np.arange(FINAL, -1, -1)[:, None]
+        train_stop = test_start - 1  # neighbouring rows are so alike that they would flatter a fit
         train_stop[FINAL] = self.blocks
         block = np.arange(self.blocks)
         age_rows = (train_stop - 1 - block) * self.block_rows
@@ -43,43 +55,39 @@ class Folds:
         self.test_rows = width * self.block_rows
         self.test: Array = tested / self.test_rows  # (fold, block)
 
-    def reduce(self, x: Array, y: Array) -> "Moments":
-        rows, columns = len(x), x.shape[1] + y.shape[1]
-        # A row of ones makes the same product count and sum. Zeros fill up the oldest block.
-        padded = np.zeros((1 + columns, self.blocks * self.block_rows))
-        padded[0, -rows:] = 1
-        values = np.concatenate([x.T, y.T], out=padded[1:, -rows:])
-        origin = values.mean(axis=1)
-        values -= origin[:, None]
-        blocks = padded.reshape(1 + columns, self.blocks, -1).swapaxes(0, 1)
-        products = blocks @ blocks.swapaxes(1, 2)
-        scale = usable_scale(origin, np.sqrt(products.sum(axis=0).diagonal()[1:] / (rows - 1)))
-        products /= np.outer(np.append(1, scale), np.append(1, scale))
-
-        train = np.tensordot(self.train, products, 1)
-        test = np.tensordot(self.test, products, 1)
+    def reduce(self, x: Array, y: Array) -> Moments:
+        products, origin, scale = self._block_products(x, y)
+        train, test = np.tensordot(self.train, products, 1), np.tensordot(self.test, products, 1)
         count = train[..., :1, :1]
         mean = train[..., 1:, :1] / count
-        identity = np.broadcast_to(np.eye(columns), (*mean.shape[:-1], columns))
-        centre = np.concatenate([-mean, identity], axis=-1)
+        identity = np.broadcast_to(np.eye(len(scale)), (*mean.shape[:-1], len(scale)))
+        centre = np.concatenate([-mean, identity], axis=-1)  # takes [1 X Y] to [X Y] less the mean
         centred = np.stack([centre @ sums @ centre.mT for sums in (train / count, test)])
         centred[0] += RIDGE * identity
         xx, xy = np.split(centred[0, ..., : x.shape[1], :], [x.shape[1]], axis=-1)
         return Moments(
-            products=np.ascontiguousarray(centred.transpose(1, 0, 3, 4, 2)),
-            least_squares=np.linalg.solve(xx, xy).transpose(0, 2, 3, 1),
-            mean=origin + scale * mean[:, -1, :, 0],
+            products=np.ascontiguousarray(centred.transpose(0, 3, 4, 1, 2)),
+            least_squares=np.ascontiguousarray(np.linalg.solve(xx, xy).transpose(2, 3, 0, 1)),
+            mean=origin + scale * mean[:, FINAL, :, 0],
             scale=scale,
-            rows=count[:, -1, 0, 0],
+            rows=count[:, FINAL, 0, 0],
         )
 
+    def _block_products(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
+        """(block, i, j) of standardised [1 X Y], with the mean and scale that standardise it."""
+        rows, columns = len(x), 1 + x.shape[1] + y.shape[1]
+        padded = np.zeros((columns, self.blocks * self.block_rows))  # zeros fill the oldest block
+        padded[0, -rows:] = 1  # so that the same product also counts and sums
+        values = np.concatenate([x.T, y.T], out=padded[1:, -rows:])
+        origin = values.mean(axis=1)
+        values -= origin[:, None]
+        blocks = padded.reshape(columns, self.blocks, -1).swapaxes(0, 1)
+        products = blocks @ blocks.mT
+        scale = usable_scale(origin, np.sqrt(products.sum(axis=0).diagonal()[1:] / (rows - 1)))
+        products /= np.outer(np.append(1, scale), np.append(1, scale))
+        return products, origin, scale
 
-@dataclass(frozen=True)
-class Moments:
-    """All that the search needs of [X Y], whatever the number of rows. Indexed by half-life."""
 
-    products: Array  # (half-life, train or test, i, j, fold): a row's mean, about the train mean
-    least_squares: Array  # (half-life, i, m, fold): what PLS with every component comes to
-    mean: Array  # (half-life, i), of the final fit
-    scale: Array  # (i,): the products are of columns divided by this
-    rows: Array  # (half-life,): what the final fit remembers
+def _take(table: Array, at: NDArray[np.intp]) -> Array:
+    """Along the last two axes as one: unlike indexing by both, it leaves the batch contiguous."""
+    return table.reshape(*table.shape[:-2], -1).take(at, axis=-1)

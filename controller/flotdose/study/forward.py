@@ -8,7 +8,7 @@ import numpy as np
 from flotdose.control import dose_model
 from flotdose.control.schedule import is_due
 from flotdose.control.settings import Learning
-from flotdose.model import folds
+from flotdose.model import search
 from flotdose.model.arrays import Array
 from flotdose.model.forecast import Forecast
 from flotdose.model.search import Found
@@ -16,7 +16,7 @@ from flotdose.study import baselines, principal
 from flotdose.study.result import Comparison, Equation, Study
 from flotdose.study.table import Table
 
-MIN_ROWS = 2 * folds.MIN_ROWS
+MIN_ROWS = 2 * search.MIN_ROWS
 STRETCHES_ALONE = 20
 
 _LEARNING = Learning()

@@ -8,7 +8,7 @@ import numpy as np
 from flotdose.errors import InputError
 from flotdose.model.arrays import Array, usable_scale
 
-MAX_COLUMNS = 200
+MAX_COLUMNS = 100
 
 
 @dataclass(frozen=True)
