@@ -5,6 +5,7 @@ in that process writes two setpoints half a cycle later, so both meet the same t
 """
 
 import asyncio
+import gc
 import io
 import json
 import socket
@@ -92,9 +93,11 @@ async def latencies_ms(kind, folder, flood=False):
     script = FLOOD.format(port=peer.port, payload='{"data": {"v": 55}}') if flood else ""
     flooder = await asyncio.create_subprocess_exec(sys.executable, "-c", script)
     output, beat = asyncio.create_task(service.stdout.read()), 0
+    gc.disable()  # here, where the times are taken, a collection would pass for latency
     while not output.done():
         await peer.publish(plant | {"plc_heartbeat": (beat := beat + 1)})
         await asyncio.sleep(0.997)  # so that scans fall on every phase of the cycle
+    gc.enable()
     await service.wait()
     await peer.stop()
     await flooder.wait()
