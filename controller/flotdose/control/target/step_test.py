@@ -93,7 +93,7 @@ class StepTest:
         if any(c[:2] == (Alarm.ASSAY_REJECTED, CLEAN_ASH) for c in view.conditions):
             return "the last clean ash was rejected"
         ash, target = view.values[CLEAN_ASH], situation.target
-        if target is None or abs(ash - target) > self._band:
+        if target is None or not abs(ash - target) <= self._band:
             return f"clean ash is {ash:g}, outside {target} ± {self._band:g}"
         return ""
 
