@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flotdose.errors import ConfigError, InputError
-from flotdose_adapters.cli.warm_start import import_history, imported_history
+from flotdose_adapters.cli.warm_start import IMPORTED, import_history, imported_history
 from flotdose_adapters.cli.wiring import links_of
 from flotdose_adapters.config.document import read_document
 from flotdose_adapters.config.load import load_config
@@ -48,20 +48,24 @@ def _take_in(source: Path, target: Path) -> None:
         raise ConfigError(f"{source}: journal.directory: systemd provides it. Remove the key")
     moved = Config.model_validate(read_document(source), context={"folder": target.parent})
     copies = list(_copies(config, moved, source))
-    by_hand, state = state_directory(source), default_directory(target)
-    state.mkdir(mode=0o750, parents=True, exist_ok=True)
-    if config.history.files:
-        import_history(config, state)
-    if by_hand.exists():
-        with only_instance(by_hand):  # if it is still running, its copy would be a second
-            for file in [] if (state / JOURNAL).exists() else by_hand.glob(f"{JOURNAL}*"):
-                shutil.copyfile(file, state / file.name)
+    _carry_state(config, state_directory(source), default_directory(target))
     for key, old, new in copies:
         new.parent.mkdir(parents=True, exist_ok=True)
         new.touch(0o600 if key in SECRETS else 0o644)
         shutil.copyfile(old, new)
     shutil.copyfile(source, target)
     print(f"{source} is now {target}.")
+
+
+def _carry_state(config: Config, by_hand: Path, state: Path) -> None:
+    state.mkdir(mode=0o750, parents=True, exist_ok=True)
+    if by_hand.exists():
+        with only_instance(by_hand):  # if it is still running, its copy would be a second
+            for file in [] if (state / JOURNAL).exists() else by_hand.glob("*.sqlite*"):
+                shutil.copyfile(file, state / file.name)
+    files = config.history.files
+    if files and (all(map(Path.exists, files)) or not (state / IMPORTED).exists()):
+        import_history(config, state)
 
 
 def _copies(config: Config, moved: Config, source: Path) -> Iterator[tuple[str, Path, Path]]:
