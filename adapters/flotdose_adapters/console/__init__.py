@@ -1,1 +1,1 @@
-"""The socket through which `status`, `lab` and `step-test` reach the running service."""
+"""The socket through which `status` and `lab` reach the running service."""

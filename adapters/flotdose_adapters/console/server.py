@@ -27,7 +27,7 @@ MAX_CLIENTS = 32
 
 class Console:
     def __init__(self, controller: Controller, clock: Clock) -> None:
-        self.commands: dict[str, Callable[..., Awaitable[object]]] = {
+        self._commands: dict[str, Callable[..., Awaitable[object]]] = {
             "status": self._status,
             "lab": self._lab,
         }
@@ -87,7 +87,7 @@ class Console:
     async def _reply(self, requests: asyncio.StreamReader) -> dict[str, Any]:
         try:
             request = json.loads(await asyncio.wait_for(requests.readline(), TIMEOUT_S))
-            return {"answer": await self.commands[request.pop("command")](**request)}
+            return {"answer": await self._commands[request.pop("command")](**request)}
         except InputError as error:
             return {"refused": str(error)}
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
