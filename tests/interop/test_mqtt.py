@@ -1,6 +1,7 @@
 """What goes wrong with MQTT in particular."""
 
 import asyncio
+import gc
 import json
 import socket
 import sys
@@ -12,7 +13,7 @@ import pytest
 
 from flotdose_adapters.mqtt import payloads
 from tests.interop.peers import require
-from tests.links.rig import READINGS, SETPOINTS, alarms, flowing, link_to, running, until
+from tests.links.rig import READINGS, SETPOINTS, TAGS, alarms, flowing, link_to, running, until
 
 PLUGINS = list(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"))
 on_both_versions = pytest.mark.parametrize("peer", ["mosquitto", "mosquitto-5"], indirect=True)
@@ -140,6 +141,26 @@ async def test_a_failing_callback_and_a_dead_network_thread_are_survived(peer, m
         await asyncio.to_thread(client.loop_stop)
         assert client.is_connected()  # which is why it cannot be believed
         await flowing(peer, heard, {"feed_flow": 501})
+
+
+async def test_failed_attempts_leave_no_sockets_for_the_garbage_collector(monkeypatch):
+    monkeypatch.setattr("flotdose_adapters.links.base.RETRY_S", 0)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"mqtt://127.0.0.1:{deaf.getsockname()[1]}"
+        link = link_to({"url": url, "plain_text": True, "tags": {"feed_flow": "t"}}, TAGS[:1])
+        before = len(open_files())
+        gc.disable()
+        try:
+            async with running(link) as heard:
+                await until(lambda: len(heard.history) > 50)
+            await until(lambda: len(open_files()) < before + 10)
+        finally:
+            gc.enable()
+
+
+def open_files():
+    return list(Path("/dev/fd").iterdir())
 
 
 @on_both_versions

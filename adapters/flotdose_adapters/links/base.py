@@ -127,6 +127,12 @@ class BaseLink(ABC, Generic[ConfigT]):
         if name in self.reads:
             self._sink.put(name, None)
 
+    def _mark_bad(self, name: str, why: str) -> None:
+        """The wiring is sound, and the plant itself says that the value is not."""
+        self.remarks[name] = why
+        self.faults.pop(name, None)
+        self._sink.put(name, None)
+
     def encode(self, name: str, value: float) -> Any:
         return self._encode(name, values.to_plant(value, self.config.tags[name]))
 

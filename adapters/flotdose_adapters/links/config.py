@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from flotdose.control.section import Section
 from flotdose.control.tags import Tag
@@ -48,6 +55,11 @@ class Wire(Section):
     @classmethod
     def _expand_bare_string(cls, given: Any) -> Any:
         return {cls.bare: given} if isinstance(given, str) else given
+
+    @model_serializer(mode="wrap")
+    def _write_as_people_do(self, dump: SerializerFunctionWrapHandler) -> Any:
+        keys = dump(self)
+        return keys[self.bare] if len(keys) == 1 else {self.bare: keys[self.bare], **keys}
 
     @field_validator("scale")
     @classmethod

@@ -31,10 +31,10 @@ async def browse(config: MqttConfig, topic_filter: str, listen_s: float) -> list
     connection = Connection(config, on_message)
     async with connection.opened():
         try:
-            [reason] = await connection.subscribe([topic_filter])
+            allowed = await connection.subscribe(topic_filter)
         except ValueError:
             raise InputError("--under: write a topic filter such as 'plant/#'") from None
-        if reason.is_failure:
+        if not allowed:
             raise LinkError(f"the broker denies us {topic_filter}. Narrow it with --under")
         await asyncio.sleep(listen_s)
     return [each for _, each in sorted(found.copy().items())]

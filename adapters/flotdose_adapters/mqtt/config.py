@@ -65,7 +65,8 @@ class TopicWire(Wire):
     def expanded(self) -> Self:
         """With its preset's keys filled in, except those that the user has set."""
         keys = PRESETS[self.preset](self.id) if self.preset and self.id is not None else {}
-        return self.model_copy(update=keys | self.model_dump(exclude_defaults=True))
+        unset = keys.keys() - self.model_fields_set
+        return self.model_copy(update={key: keys[key] for key in unset})
 
     def reaches(self, other: Self, its_tag: Tag) -> bool:
         # Writes may share a topic, if their templates name their tags.

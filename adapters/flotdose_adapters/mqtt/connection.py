@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,6 +29,14 @@ class _Client(paho.Client):
         """Keeps only the start of a huge packet, which paho would gather whole, up to 256 MB."""
         del self._in_packet["packet"][KEPT_BYTES:]
         return super()._sock_recv(min(bufsize, KEPT_BYTES))
+
+    def _thread_main(self) -> None:
+        """Frees what paho leaves to the garbage collector, too late at an attempt a second."""
+        try:
+            super()._thread_main()
+        finally:
+            self._reset_sockets()
+            self._ssl_context = None
 
 
 class Connection:
@@ -74,9 +82,9 @@ class Connection:
         finally:
             try:
                 if client.is_connected() and not self._end:
-                    self._announce("offline")  # a clean goodbye cancels the will
-                    client.disconnect()
                     with suppress(Exception):
+                        self._announce("offline")  # a clean goodbye cancels the will
+                        client.disconnect()
                         await self._wait_for(CLOSED, GOODBYE_S)
             finally:
                 self.abort()
@@ -85,10 +93,11 @@ class Connection:
         if self._config.status_topic:
             self.client.publish(self._config.status_topic, status, retain=True)
 
-    async def subscribe(self, topics: Sequence[str]) -> list[ReasonCode]:
-        _, packet = self.client.subscribe([(topic, 0) for topic in topics])
-        reasons: list[ReasonCode] = await self._wait_for(packet)
-        return reasons
+    async def subscribe(self, topic: str) -> bool:
+        """Whether the broker allows it."""
+        _, packet = self.client.subscribe(topic)
+        [reason] = await self._wait_for(packet)
+        return not reason.is_failure
 
     async def round_trip(self) -> None:
         """A broker answers in order, so by then it has all that we published before, at QoS 0."""

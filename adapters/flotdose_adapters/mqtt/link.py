@@ -43,10 +43,9 @@ class MqttLink(BaseLink[MqttConfig]):
             yield
 
     async def _tend(self) -> None:
-        for topic in list(self._unsubscribed):  # singly: some brokers take only a few at a time
+        for topic in list(self._unsubscribed):
             self._unsubscribed.discard(topic)
-            [reason] = await self._connection.subscribe([topic])
-            if reason.is_failure:
+            if not await self._connection.subscribe(topic):
                 self._unsubscribed.add(topic)
                 for name in self._readers[topic]:
                     self._fail(name, f"the broker denies us {topic}. Check its access list")
@@ -82,9 +81,7 @@ class MqttLink(BaseLink[MqttConfig]):
         if sample is None:
             self.remarks.setdefault(name, "its topic is live, but holds nothing at its path")
         elif not sample.good:
-            self.remarks[name] = "its quality is not Good. Check the instrument, and `quality`"
-            self.faults.pop(name, None)
-            self._sink.put(name, None)
+            self._mark_bad(name, "its quality is not Good. Check the instrument, and `quality`")
         elif sample.utc_s is None or self._is_live(name, sample.utc_s):
             self._deliver(name, sample.raw)
 

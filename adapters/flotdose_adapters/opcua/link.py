@@ -98,9 +98,7 @@ class OpcUaLink(BaseLink[OpcUaConfig]):
         elif status.name in refusals.OF_A_READ:
             self._fail(name, refusals.OF_A_READ[status.name])
         else:
-            self.remarks[name] = f"its quality is {status.name}. Check the instrument"
-            self.faults.pop(name, None)
-            self._sink.put(name, None)
+            self._mark_bad(name, f"its quality is {status.name}. Check the instrument")
 
     def _encode(self, name: str, raw: float) -> ua.WriteValue:
         if name not in self._types:
