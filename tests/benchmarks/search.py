@@ -24,16 +24,15 @@ from flotdose.model.folds import SCORED
 from flotdose.model.search import Search
 from tests.benchmarks.figure import Figure
 
-SIZES = [(90, 5), (2000, 5), (20_000, 20)]
-PROCESSES = 5
+SIZES = [(90, 5, 15), (2000, 5, 15), (20_000, 20, 5)]  # rows, inputs, and processes to try
 PARTICLES, ITERATIONS = 10, 50
 
 
 def measure() -> Iterator[Figure]:
-    for rows, inputs in SIZES:
+    for rows, inputs, processes in SIZES:
         # scikit-learn takes minutes on the largest, so there a tenth of each search is timed.
         sklearn_iterations = ITERATIONS if inputs < 20 else ITERATIONS // 10
-        runs = [compare(rows, inputs, seed, sklearn_iterations) for seed in range(PROCESSES)]
+        runs = [compare(rows, inputs, seed, sklearn_iterations) for seed in range(processes)]
         (our_s, our_fitness), ikpls, scikit = np.mean(runs, axis=0)
         for peer, (their_s, their_fitness), iterations, reach in [
             ("ikpls", ikpls, ITERATIONS, "≥ 40×" if inputs < 20 else "≥ 100×"),
