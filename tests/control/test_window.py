@@ -39,6 +39,13 @@ def test_rows_record_who_dosed_and_hold_no_bad_reading():
     assert np.isnan(rows.matrix(["makeup_water"])[3:]).all()
 
 
+def test_the_fallback_of_the_plc_is_not_a_person_dosing():
+    rig = Rig({"plc_fallback": 1.0})
+    rig.run(119)
+    rig.run(121, plc_fallback=0.0)
+    assert rig.controller.learner.window.record().rows.manual.tolist() == [False, False, True, True]
+
+
 def test_solids_come_out_the_same_in_other_units():
     signals = make_settings(
         signals__feed_flow={"unit": "L/s"}, signals__feed_concentration={"unit": "% solids"}

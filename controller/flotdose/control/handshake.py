@@ -24,10 +24,11 @@ class PlcState(NamedTuple):
 
 class Handshake:
     def __init__(self, settings: Settings, wired: Collection[str]) -> None:
-        own = {tags.ENABLE, tags.PLC_HEARTBEAT, tags.ASH_TARGET}
+        own = {tags.ENABLE, tags.PLC_HEARTBEAT, tags.PLC_FALLBACK, tags.ASH_TARGET}
         own |= {name + suffix for name in settings.reagents for suffix in (tags.FLOW, tags.REMOTE)}
         self._gauges = {name: Gauge(Signal()) for name in wired if name in own}
         self._flags = [n for n in self._gauges if n == tags.ENABLE or n.endswith(tags.REMOTE)]
+        self._takeovers = self._gauges.keys() & {tags.ENABLE, tags.PLC_FALLBACK}
         self._beat: float | None = None
         self._still_s = float("inf")
         self._astray_s = dict.fromkeys(settings.reagents, 0.0)
@@ -51,7 +52,7 @@ class Handshake:
     @property
     def manual(self) -> bool:
         """Whether people are known to set the doses."""
-        return tags.ENABLE not in self._gauges or self._value(tags.ENABLE) == 0
+        return all(self._value(name) == 0 for name in self._takeovers)
 
     def judge(self, view: View, sent: Mapping[str, float] | None) -> PlcState:
         """`sent` holds the setpoints that the pumps should now be following, if any."""

@@ -6,6 +6,7 @@ from flotdose.control.settings import Settings
 
 ENABLE = "enable"
 PLC_HEARTBEAT = "plc_heartbeat"
+PLC_FALLBACK = "plc_fallback"
 ASH_TARGET = "clean_ash_target"
 HEARTBEAT = "heartbeat"
 SHED_REQUEST = "shed_request"
@@ -36,6 +37,7 @@ class Tag(NamedTuple):
 _FIXED = (
     Tag(ENABLE, "read", "flag", "to write", "The operator's switch, latched by the PLC."),
     Tag(PLC_HEARTBEAT, "read", "integer", "to write", "Changes while the PLC runs."),
+    Tag(PLC_FALLBACK, "read", "flag", "optional", "The PLC doses by itself, not by hand."),
     Tag(ASH_TARGET, "read", "number", "optional", "The clean ash to hold."),
     Tag(HEARTBEAT, "write", "integer", "to write", "Advances once the setpoints are delivered."),
     Tag(SHED_REQUEST, "write", "flag", "to write", "Asks the PLC to clear enable."),
