@@ -6,7 +6,7 @@ import sys
 
 from tests.benchmarks.figure import Figure
 
-SPEED_TOPICS = ["search", "step", "latency", "service", "reading", "study", "commands"]
+SPEED_TOPICS = ["search", "step", "latency", "recovery", "service", "reading", "study", "commands"]
 
 
 def main():

@@ -46,10 +46,10 @@ def step_us(config, window_rows, auto):
     return (time.process_time() - started) / STEPS * 1e6
 
 
-def peer_us():
+def peer_us(**settings):
     table = np.array([list(tag_values(p, 0).values()) for p in operated(15).panels[-2000:]])
     x, y = table[:, :5], table[:, -2:]
-    model = AdaptivePLS(n_components=2, adaptive_spe_limit=False, update_when_out_of_control=True)
+    model = AdaptivePLS(n_components=2, update_when_out_of_control=True, **settings)
     model.fit(pd.DataFrame(x[:-STEPS]), pd.DataFrame(y[:-STEPS]))
     started = time.process_time()
     for row in range(-STEPS, 0):
@@ -65,13 +65,16 @@ def measure():
         ("paper", False, 20160),
     ]:
         config = commissioned.config(strategy)
-        pairs = [(step_us(config, rows, auto), peer_us()) for _ in range(ROUNDS)]
-        ours, peer = map(median, zip(*pairs, strict=True))
+        rounds = [
+            (step_us(config, rows, auto), peer_us(), peer_us(adaptive_spe_limit=False))
+            for _ in range(ROUNDS)
+        ]
+        ours, usual, fastest = map(median, zip(*rounds, strict=True))
         yield Figure(
             f"step closing a row, `{strategy}` in {'auto' if auto else 'advise'}, {rows:,} rows",
             f"{ours:.0f} µs",
-            f"`AdaptivePLS.update` {peer:.0f} µs",
-            f"{peer / ours:.1f}× faster",
+            f"`AdaptivePLS.update` {usual:.0f} µs; with a fixed SPE limit {fastest:.0f} µs",
+            f"{usual / ours:.1f}×; {fastest / ours:.1f}× faster",
             "≥ 5×",
         )
 
