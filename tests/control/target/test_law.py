@@ -114,6 +114,15 @@ def test_a_manual_period_drops_the_correction(loop):
     assert loop.run(60).setpoints == pytest.approx(by_hand, rel=0.02)
 
 
+@pytest.mark.parametrize(("silent_min", "kept"), [(20, True), (70, False)])
+def test_an_hour_without_the_plc_drops_the_correction(loop, silent_min, kept):
+    loop.bank.coal += 1
+    loop.run(200)
+    before, loop.bank.period_min = loop.correction, 0
+    loop.run(silent_min, enable=None)
+    assert loop.correction == pytest.approx(before if kept else 1, rel=0.01)
+
+
 def test_advice_that_is_not_taken_stays_at_what_would_mend_the_ash(loop):
     in_use = dict(loop.bank.doses)
     loop.bank.coal += 0.6

@@ -32,7 +32,8 @@ class TargetStrategy:
         self._law, self._trim = Law(), Trim()
         self._usual: usual.Usual | None = None
         self._bias = 0.0
-        self._before: Situation | None = None
+        self._manual: bool | None = None
+        self._attended = -math.inf
 
     def advise(self, situation: Situation) -> Advice:
         view, config, model = situation.view, situation.settings.target, situation.models.response
@@ -59,23 +60,26 @@ class TargetStrategy:
 
     def _catch_up(self, situation: Situation) -> None:
         """Notice a start, an absence, a change of hands, and news from the lab."""
-        view, settings, before = situation.view, situation.settings, self._before
-        self._before = situation
-        if before is None or any(result.signal == CLEAN_ASH_LAB for result in view.results):
+        view, settings, starting = situation.view, situation.settings, self._manual is None
+        if starting or any(result.signal == CLEAN_ASH_LAB for result in view.results):
             self._bias = analyser_bias(situation.window.results, view.now)
-        absence_s = settings.control.at_least(ABSENCE_S, 3)
-        if before and situation.manual == before.manual and view.now - before.view.now <= absence_s:
-            return
-        record = situation.window.record()
-        last = before.view.now if before else record.rows.time.max(initial=-math.inf)
-        if view.now - last > absence_s or (before and situation.manual):
+        if starting:
+            self._attended = situation.window.record().rows.time.max(initial=-math.inf)
+        # Absent is also while the PLC doses by itself.
+        absent = view.now - self._attended > settings.control.at_least(ABSENCE_S, 3)
+        if absent or situation.driving or situation.manual:
+            self._attended = view.now
+        changed_hands, self._manual = self._manual == (not situation.manual), situation.manual
+
+        if absent or (changed_hands and situation.manual):
             self._law.drop_correction(since=view.now)
             self._trim = Trim()
-        elif before:
+        elif changed_hands:
             self._law.drop_correction()  # it was one on doses that are no longer the usual
-        people = usual.from_people(record.manual_rows, settings)
-        if people and not usual.alike(people, self._usual):
-            self._usual, self._law.probe.centre = people, 0.0
+        if starting or changed_hands:
+            people = usual.from_people(situation.window.record().manual_rows, settings)
+            if people and not usual.alike(people, self._usual):
+                self._usual, self._law.probe.centre = people, 0.0
 
     def save(self) -> JsonValue:
         saved = Saved(
