@@ -1,6 +1,7 @@
 """The `flotdose` command. Each subcommand is the `command` of its own module."""
 
 import importlib
+import io
 import os
 import sys
 
@@ -72,5 +73,7 @@ class Commands(click.Group):
 @click.version_option(package_name="flotdose")
 def main() -> None:
     """Dose frother and collector in coal slime flotation."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may be Chinese, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Our matrices are small: BLAS threads would only spin and take memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
