@@ -11,6 +11,9 @@ from flotdose.control.screening import Gauge
 from flotdose.control.settings import Settings
 from flotdose.control.signals import Signal
 
+ALLOWANCE = 0.005
+"""Of a pump's range, beside its tolerance: for rounding to an integer tag, and noise near zero."""
+
 
 class PlcState(NamedTuple):
     alive: bool
@@ -29,6 +32,8 @@ class Handshake:
         self._gauges = {name: Gauge(Signal()) for name in wired if name in own}
         self._flags = [n for n in self._gauges if n == tags.ENABLE or n.endswith(tags.REMOTE)]
         self._takeovers = self._gauges.keys() & {tags.ENABLE, tags.PLC_FALLBACK}
+        self.manual = False
+        """Whether people are known to set the doses."""
         self._beat: float | None = None
         self._still_s = float("inf")
         self._astray_s = dict.fromkeys(settings.reagents, 0.0)
@@ -48,11 +53,7 @@ class Handshake:
     def listen(self, now: float, readings: Mapping[str, Reading]) -> None:
         for name, gauge in self._gauges.items():
             gauge.update(now, readings.get(name), steady=False)
-
-    @property
-    def manual(self) -> bool:
-        """Whether people are known to set the doses."""
-        return all(self._value(name) == 0 for name in self._takeovers)
+        self.manual = all(self._value(name) == 0 for name in self._takeovers)
 
     def judge(self, view: View, sent: Mapping[str, float] | None) -> PlcState:
         """`sent` holds the setpoints that the pumps should now be following, if any."""
@@ -108,19 +109,17 @@ class Handshake:
             return Condition(Alarm.PUMP_LOCAL, name)
         plc, detail = self._settings.plc, ""
         if sent and view.doses:
+            allowance = ALLOWANCE * self._settings.reagents[name].max
             for what, value, tolerance in (
                 ("read-back", view.doses[name], plc.readback_tolerance),
                 ("measured flow", self._value(name + tags.FLOW), plc.flow_tolerance),
             ):
-                if value is not None and self._differs(name, value, sent[name], tolerance):
+                if (
+                    value is not None
+                    and abs(value - sent[name]) > tolerance * sent[name] + allowance
+                ):
                     detail = f"setpoint {sent[name]:.4g}, {what} {value:.4g}"
         self._astray_s[name] = self._astray_s[name] + view.dt if detail else 0.0
         if self._astray_s[name] >= self._settings.control.at_least(plc.follow_s, 3):
             return Condition(Alarm.PUMP_NOT_FOLLOWING, name, detail)
         return None
-
-    def _differs(self, name: str, value: float, setpoint: float, tolerance: float) -> bool:
-        # The allowance covers rounding to an integer tag, and a read-back that trails a ramp.
-        reagent = self._settings.reagents[name]
-        allowance = max(0.005 * reagent.max, reagent.max_change_per_min / 12)
-        return abs(value - setpoint) > tolerance * setpoint + min(allowance, 0.02 * reagent.max)

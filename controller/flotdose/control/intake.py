@@ -7,7 +7,7 @@ from flotdose.control import units
 from flotdose.control.alarms import Alarm, Condition
 from flotdose.control.feed import FeedState, FeedWatch
 from flotdose.control.readings import Frame, Quality, Reading, Result
-from flotdose.control.screening import Assay, Gauge
+from flotdose.control.screening import Assay, Gauge, Screen
 from flotdose.control.settings import Settings
 from flotdose.control.signals import FEED_CONCENTRATION, FEED_FLOW, Signal
 from flotdose.control.window import GAP_S, Row, RowBuilder
@@ -46,6 +46,7 @@ class Intake:
         signals = settings.signals.items()
         self.gauges = {name: Gauge(signal) for name, signal in signals if not signal.assay}
         self.assays = {name: Assay(name, signal) for name, signal in signals if signal.assay}
+        self._screens: dict[str, Screen] = {**self.gauges, **self.assays}
         self.pumps = {name: Gauge(Signal()) for name in settings.reagents}
         self.feed = FeedWatch()
         self._rows = RowBuilder(settings.control.row_s)
@@ -59,7 +60,7 @@ class Intake:
         at_least = settings.control.at_least
         for name, signal in settings.signals.items():
             scaled = {"stale_s": at_least(signal.stale_s, 3), "flat_s": at_least(signal.flat_s, 30)}
-            (self.gauges | self.assays)[name].signal = signal.model_copy(update=scaled)
+            self._screens[name].signal = signal.model_copy(update=scaled)
         for name, reagent in settings.reagents.items():
             # Operators may run a pump past the range that we are allowed.
             self.pumps[name].signal = Signal(
@@ -88,10 +89,7 @@ class Intake:
 
         results = self._take_assays(readings)
         self._take_gauges(now, dt, readings)
-        screens = self.gauges | self.assays
-        values = {
-            name: screen.value for name, screen in screens.items() if screen.value is not None
-        }
+        values = {name: s.value for name, s in self._screens.items() if s.value is not None}
         lost, conditions = self._faults(now)
         essential = [name for name in lost if settings.signals[name].essential]
         usable = FEED_FLOW not in lost if self.feed.state is FeedState.STOPPED else not essential

@@ -15,6 +15,7 @@ FROZEN_RESULTS = 12
 """This many identical assays in a row come from a frozen analyser."""
 CLOCK_SKEW_S = 600.0
 """How far in the future a sampling time may lie."""
+_USABLE = (Quality.GOOD, Quality.SPIKE)  # a spike is ridden out on the value before it
 
 
 def check(value: float | None, signal: Signal) -> Quality:
@@ -57,11 +58,7 @@ class Gauge(Screen):
         self._jumped_at: float | None = None
         self._changed_at = -math.inf
         self._liveliness = 0.0
-
-    @property
-    def usable(self) -> bool:
-        """A spike is ridden out on the value before it."""
-        return self.quality in (Quality.GOOD, Quality.SPIKE)
+        self.usable = False
 
     def update(self, now: float, reading: Reading | None, *, steady: bool = True) -> None:
         """`steady` is false around a feed stop, when signals rightly jump or stand still."""
@@ -70,23 +67,25 @@ class Gauge(Screen):
             self.quality = check(reading.value, self.signal)
             if reading.value is not None and self.quality is Quality.GOOD:
                 self.quality = self._follow(reading.value, reading.time, steady)
+            self.usable = self.quality in _USABLE
         if self.latest and self.usable and now - self.latest.time > self.signal.stale_s:
-            self.quality = Quality.STALE
+            self.quality, self.usable = Quality.STALE, False
 
     def _follow(self, value: float, time: float, steady: bool) -> Quality:
-        if steady and jumps(value, self.value, self.signal):
+        if not steady:
+            self.value, self.time, self._jumped_at, self._liveliness = value, time, None, 0.0
+            return Quality.GOOD
+        if jumps(value, self.value, self.signal):
             if self._jumped_at is None:
                 self._jumped_at = time
             if time - self._jumped_at < SPIKE_S:
                 return Quality.SPIKE
         still_s = time - self._changed_at
-        if value != self.value or not steady:
+        if value != self.value:
             # Changes within about the last flat_s: a valve that moves twice a shift is never flat.
             self._liveliness = 1 + self._liveliness * math.exp(-still_s / self.signal.flat_s)
             self._changed_at, still_s = time, 0.0
         self.value, self.time, self._jumped_at = value, time, None
-        if not steady:
-            self._liveliness = 0.0
         # A line that is shut, such as the make-up water, rests at exactly zero.
         is_flat = still_s > self.signal.flat_s and self._liveliness > LIVELY and value != 0
         return Quality.FLAT if is_flat else Quality.GOOD
