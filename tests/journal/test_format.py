@@ -1,0 +1,54 @@
+"""Every release must open format-1.sqlite. A new format gets a new file beside it.
+
+`python -m tests.journal.test_format` writes the current format's file: do that only before the
+format's first release.
+"""
+
+import asyncio
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from click.testing import CliRunner
+
+from flotdose.control.modes import Mode
+from flotdose_adapters.cli.main import main
+from flotdose_adapters.journal.database import VERSION, opened
+from flotdose_adapters.journal.records import TABLES
+from tests.journal.bank import HOUR, START, Bank
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+async def test_a_stored_journal_resumes_reports_and_goes_on(tmp_path, version):
+    bank = Bank(tmp_path, start=START + 4 * HOUR + 10)
+    bank.directory.mkdir()
+    shutil.copyfile(HERE / f"format-{version}.sqlite", bank.journal)
+    with opened(bank.journal) as database:
+        assert all(list(database.read(kind)) for kind in TABLES)
+
+    page = tmp_path / "page.html"
+    assert CliRunner().invoke(main, ["report", str(bank.path), "-o", str(page)]).exit_code == 0
+    assert "In auto for 25%" in page.read_text("utf-8")
+
+    bank.enable = True
+    async with bank.service():
+        record = bank.controller.learner.window.record()
+        assert (len(record.rows.time), len(record.manual_rows.time)) == (240, 180)
+        assert (await bank.advance(600)).mode is Mode.AUTO
+        assert bank.controller.learner.models.dose  # as stored, or learnt again from the rows
+    assert "journal_failed" not in bank.raised
+
+
+async def write_fixture():
+    with TemporaryDirectory() as folder:
+        bank = Bank(Path(folder))
+        async with bank.service():
+            await bank.shift(manual_h=3, auto_h=1)
+        shutil.copyfile(bank.journal, HERE / f"format-{VERSION}.sqlite")
+
+
+if __name__ == "__main__":
+    asyncio.run(write_fixture())
