@@ -113,3 +113,18 @@ def test_debutanizer(shared_data, lags):
     x, y = np.hsplit(np.loadtxt(shared_data / "debutanizer.txt"), [7])
     error = errors(forward.study(table(x, y, 60).lagged(lags)))
     assert error["pso-pls"] <= 1.02 * min(error.values())
+
+
+def test_follows_a_plant_whose_slopes_wander_between_searches():
+    random = np.random.default_rng(2)
+    x = random.normal(size=(400, 5))
+    slopes = 0.1 * random.normal(size=(400, 5, 2)).cumsum(axis=0)
+    y = np.einsum("ni,nim->nm", x, slopes) + 0.3 * random.normal(size=(400, 2))
+    error = errors(forward.study(table(x, y)))
+    assert (error["pso-pls"] <= 1.1 * np.min(list(error.values()), axis=0)).all()
+
+
+def test_doses_that_are_held_for_long_spells_give_finite_predictions():
+    x, y = linear(rows=210)
+    predicted = forward.study(table(x, y[::7].repeat(7, axis=0))).tested.predicted["pso-pls"]
+    assert np.isfinite(predicted).all()

@@ -1,8 +1,8 @@
 """A regression, corrected by the latest known outputs for as long as those are fresh.
 
-For the row after the last known one there are three forecasts: the regression, the last outputs
-repeated, and the tracker's. They are weighed by their recent errors. After that row the regression
-leads alone: only its last miss is carried on, and fades.
+For the row after the last known one there are five forecasts: the regression, the last outputs
+repeated, the tracker's, and the two of `Levels`. They are weighed by their recent errors. After
+that row the regression leads alone: only its last miss is carried on, and fades.
 """
 
 from typing import Self
@@ -11,10 +11,12 @@ import numpy as np
 
 from flotdose.model.arrays import Array
 from flotdose.model.fitted import PlsModel
+from flotdose.model.levels import Levels
 from flotdose.model.plain import PlainData, StoredArray
 from flotdose.model.search import Found
 from flotdose.model.tracker import Tracker
 
+_FORECASTS = 5
 _PRIMING_ROWS = 2000  # the tracker has all but forgotten anything older
 _PRIMING_WORTH_ROWS = 4
 _SCORED_ROWS = 300  # how far back a forecast's errors count
@@ -22,6 +24,7 @@ _SHARPNESS = 20  # a forecast with 3.5% more squared error than the best gets ha
 _DRIFT_RATIO = 4  # of squared errors
 _FADE_S = 4 * 3600  # the half-life of the last miss, unless _FADE_ROWS take longer
 _FADE_ROWS = 4
+_TINY = 1e-100  # a dose that is held still is forecast exactly, and weights divide by the error
 
 
 class Forecast(PlainData):
@@ -29,10 +32,11 @@ class Forecast(PlainData):
 
     regression: PlsModel
     tracker: Tracker
+    levels: Levels
     row_s: float
     time: float  # of the last known row
     miss: StoredArray  # that row's outputs, less the regression's
-    squared_errors: StoredArray  # recent means: a row for each of the three forecasts
+    squared_errors: StoredArray  # recent means: a row for each forecast, the regression first
     weights: StoredArray
     scored: int
     drift_limit: StoredArray
@@ -47,15 +51,19 @@ class Forecast(PlainData):
         blank = cls(
             regression=found.model,
             tracker=Tracker.start(x[first, :own_inputs], y[first], max(lags, 1)),
+            levels=Levels.start(x[first, :own_inputs], y[first]),
             row_s=row_s,
             time=times[first],
             miss=np.zeros(y.shape[1]),
-            squared_errors=np.zeros((3, y.shape[1])),
-            weights=np.full((3, y.shape[1]), 1 / 3),
+            squared_errors=np.zeros((_FORECASTS, y.shape[1])),
+            weights=np.full((_FORECASTS, y.shape[1]), 1 / _FORECASTS),
             scored=0,
             drift_limit=np.zeros(y.shape[1]),
         )
-        primed = blank.adopt(found, times, x, y)
+        # Those that learn as they go begin by knowing nothing, so only the newer half is scored.
+        older = slice(first, (first + len(times)) // 2)
+        taught = blank.adopt(found, times[older], x[older], y[older])
+        primed = taught.model_copy(update={"scored": 0}).adopt(found, times, x, y)
         # The regression was fitted on those rows, so their scores flatter it: they count for few.
         weights = _weights(primed.squared_errors, _PRIMING_WORTH_ROWS)
         return primed.model_copy(update={"scored": _PRIMING_WORTH_ROWS, "weights": weights})
@@ -93,11 +101,13 @@ class Forecast(PlainData):
             return self
         misses = y - self._forecasts(x)
         scored = min(self.scored + 1, _SCORED_ROWS)
-        errors = self.squared_errors + (misses * misses + 1e-100 - self.squared_errors) / scored
+        errors = (1 - 1 / scored) * self.squared_errors + (misses * misses + _TINY) / scored
         follows = time - self.time < 1.5 * self.row_s
         take = self.tracker.learn if follows else self.tracker.skip_to
+        own = x[: len(self.tracker.x)]
         update = {
-            "tracker": take(x[: len(self.tracker.x)], y),
+            "tracker": take(own, y),
+            "levels": self.levels.learn(own, y),
             "time": float(time),
             "miss": misses[0],
             "squared_errors": errors,
@@ -107,9 +117,9 @@ class Forecast(PlainData):
         return self.model_copy(update=update)
 
     def _forecasts(self, x: Array) -> Array:
-        tracker = self.tracker
-        tracked = tracker.predict(x[: len(tracker.x)])
-        return np.array([self.regression.predict_bounded(x), tracker.y, tracked])
+        tracker, own = self.tracker, x[: len(self.tracker.x)]
+        fitted = self.regression.predict_bounded(x)
+        return np.array([fitted, tracker.y, tracker.predict(own), *self.levels.predict(own)])
 
 
 def _weights(squared_errors: Array, rows: int) -> Array:

@@ -3,12 +3,13 @@
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from flotdose.model.arrays import Array
 
 
-def _finite_array(values: list[float] | list[list[float]]) -> Array:
+def _finite_array(values: ArrayLike) -> Array:
     return np.asarray_chkfinite(values, dtype=np.float64)
 
 

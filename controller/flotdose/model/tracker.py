@@ -9,12 +9,12 @@ import numpy as np
 
 from flotdose.model.arrays import Array
 from flotdose.model.plain import PlainData, StoredArray
+from flotdose.model.ridge import ONE, mean_and_variance, ridge
 
 _HALF_LIFE_ROWS_PER_TERM = 50  # long enough that noise in the fit adds under 1% to the error
-_PRIOR_ROWS = 3  # the ridge, as a number of rows in which no term had any effect
+_PRIOR_ROWS = 3
 _TREND_ROWS = 16
 _REFIT_ROWS = 4
-_ONE = np.ones(1)
 
 
 class Tracker(PlainData):
@@ -47,7 +47,7 @@ class Tracker(PlainData):
 
     def predict(self, x: Array) -> Array:
         """The outputs of the row that follows the last."""
-        change = np.concatenate([_ONE, x - self.x, self.context]).dot(self.coefficients)
+        change = np.concatenate([ONE, x - self.x, self.context]).dot(self.coefficients)
         # An input that leaps after a long freeze must not call for a change never seen before.
         limit = self.largest_change
         y: Array = self.y + np.minimum(np.maximum(change, -limit), limit)
@@ -62,7 +62,7 @@ class Tracker(PlainData):
     def learn(self, x: Array, y: Array) -> Self:
         """Take the row that follows the last."""
         x_change, y_change = x - self.x, y - self.y
-        row = np.concatenate([_ONE, x_change, self.context, y_change])
+        row = np.concatenate([ONE, x_change, self.context, y_change])
         terms = len(self.products)
         decay = 0.5 ** (1 / (_HALF_LIFE_ROWS_PER_TERM * terms))
         products = decay * self.products + row[:terms, None] * row
@@ -72,23 +72,16 @@ class Tracker(PlainData):
         earlier = self.context[len(y) + len(level) :]
         context = np.concatenate([off_trend, level, x_change, y_change, earlier])
         rows = self.rows + 1
+        coefficients = self.coefficients
+        if rows % _REFIT_ROWS == 0:
+            coefficients = ridge(products, _PRIOR_ROWS * mean_and_variance(products)[1])
         update = {
             "x": x,
             "y": y,
             "context": context[: len(self.context)],
             "products": products,
-            "coefficients": self.coefficients if rows % _REFIT_ROWS else _ridge(products),
+            "coefficients": coefficients,
             "largest_change": np.maximum(self.largest_change, np.abs(y_change)),
             "rows": rows,
         }
         return self.model_copy(update=update)
-
-
-def _ridge(products: Array) -> Array:
-    terms = len(products)
-    xx, xy = products[:, :terms], products[:, terms:]
-    mean, mean_square = xx[0] / xx[0, 0], xx.diagonal() / xx[0, 0]
-    floor = 1e-9 * mean_square + 1e-100  # for terms that are constant, or always zero
-    penalty = _PRIOR_ROWS * (mean_square - mean**2) + floor
-    coefficients: Array = np.linalg.solve(xx + np.diag(penalty), xy)
-    return coefficients
