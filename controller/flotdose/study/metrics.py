@@ -21,11 +21,7 @@ def score(actual: Array, predicted: Array) -> Metrics:
     mse = float(np.mean((predicted - actual) ** 2))
     dosed = np.abs(actual) > 1e-9 * np.abs(actual).max()
     mape = float(100 * np.abs(predicted[dosed] / actual[dosed] - 1).mean()) if dosed.any() else None
-    if is_constant(actual):
+    if np.ptp(actual) <= 1e-10 * np.abs(actual).max():
         return Metrics(mse, mse**0.5, mape, None, None)
     variance, spread = float(actual.var()), float(np.mean((predicted - actual.mean()) ** 2))
     return Metrics(mse, mse**0.5, mape, 1 - mse / variance, spread / variance)
-
-
-def is_constant(values: Array) -> bool:
-    return bool(np.ptp(values) <= 1e-10 * np.abs(values).max())

@@ -18,7 +18,7 @@ MIN_CONTRIBUTION = 0.9
 MIN_Q2 = 0.0975
 SWARM = Swarm(particles=10, iterations=50, min_error=1e-5)
 
-_MAX_OFFSET = 0.5  # on a standardised coefficient
+_MAX_OFFSET = 0.05  # on a standardised coefficient; in a wider box 500 trials seldom improve on PLS
 _MAX_Q2_COMPONENTS = 15  # each must remove a tenth of the error that is left
 _BATCH_NUMBERS = 500_000
 
