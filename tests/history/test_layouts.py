@@ -23,6 +23,7 @@ EXPECTED = {
 }
 SAME = {
     "plain": WIDE,
+    "times across": f"Lab sheet,,\ntime,{A},{B}\nflow,1204.5,998\nash,10.7,10.5\n",
     "tabs": WIDE.replace(",", "\t"),
     "semicolons and decimal commas": WIDE.replace(",", ";").replace(".", ","),
     "quoted decimal commas": f'time,flow,ash\n{A},"1.204,5","10,7"\n{B},998,"10,5"\n',
@@ -141,7 +142,7 @@ REFUSED = {
     WIDE + f"time,ash,flow\n{C},10.6,990\n": "line 4: a second table",
     f'time,flow,note\n{A},1,"open\n{B},2,\n': "quote that is not closed",
     "feed flow clean ash\n1 2\n3 4\n": "equal columns",
-    "time,flow\nThu Jan 14 08:00:00 CET 2027,5\n": "cannot read 'Thu Jan 14",
+    "time,flow\n2027-W02-4 08:00,5\n": "cannot read '2027-W02-4",
     f"time,flow\n{A},-9999\n": "no good values",
     "x," * 3000: "limit of 2,000 columns",
 }
@@ -156,3 +157,31 @@ def test_what_cannot_be_read_safely_is_refused_with_its_cause(read, content, mes
 def test_one_name_in_two_units_is_refused(read):
     with pytest.raises(InputError, match="in L/h and in mL/min"):
         read(f"time,dose\n,L/h\n{A},6\n", f"time,dose\n,mL/min\n{B},100\n")
+
+
+def test_a_lab_system_names_a_signal_by_product_and_analysis_and_not_by_sample(read):
+    lines = [
+        f"S{hour}{minute},2027-01-14 {hour}:{minute},{product},{analysis},{value}"
+        for hour in range(10, 20)
+        for product, minute, ash in [("Clean coal", "00", 10), ("Tailings", "05", 50)]
+        for analysis, value in [("Ash", ash), ("Moisture", 20)]
+    ]
+    history = read("\n".join(["Sample ID,Sampled,Product,Analysis,Result", *lines]))
+    assert {name: series.values.tolist() for name, series in history.series.items()} == {
+        "Clean coal Ash": [10] * 10,
+        "Clean coal Moisture": [20] * 10,
+        "Tailings Ash": [50] * 10,
+        "Tailings Moisture": [20] * 10,
+    }
+
+
+def test_a_wincc_archive_numbers_its_tags(read):
+    history = read(f"ValueID,Timestamp,RealValue,Flags\n1,{A},998,8\n2,{A},10.7,8\n")
+    assert contents(history) == {"1": [("08:00", 998)], "2": [("08:00", 10.7)]}
+
+
+def test_opc_ua_status_codes_count_for_their_own_column_even_where_most_are_bad(read):
+    bad = 0x80310000
+    rows = f"{A},1204.5,0,10.7,0\n{B},0,{bad},10.5,0\n{C},0,{bad},,0\n"
+    history = read(f"time,flow,Status,ash,Status\n{rows}")
+    assert contents(history) == EXPECTED | {"flow": [("08:00", 1204.5)]}

@@ -14,10 +14,11 @@ SPELT = {
         "Concentrate ash",
         "Ash (clean coal)",
         "精煤灰分%",
+        "精煤灰分Ad/%",
     ],
     "tailings_ash": ["尾煤灰分(%)", "Tails ash", "tailings_ash_pct"],
     "frother": ["起泡剂", "起泡剂添加量", "Frother dosage (L/h)", "Frother (drops/min)"],
-    "collector": ["捕收剂", "捕收剂添加量(mL/min)", "COLLECTOR FLOW"],
+    "collector": ["捕收剂", "捕收剂添加量(mL/min)", "COLLECTOR FLOW", "Diesel (L/h)"],
     None: ["Air.Flow", "Air flow", "Clean ash target", "Frother tank level", "Feed rate (t/h)"],
 }
 
@@ -65,5 +66,5 @@ def test_two_candidates_are_not_guessed_between():
 
 @pytest.mark.parametrize("named", [{}, {"outputs": ["Colector"]}])
 def test_a_missing_column_lists_those_that_exist(named):
-    with pytest.raises(InputError, match="Feed flow, Frother, Diesel"):
-        choose_columns(["Feed flow", "Frother", "Diesel"], **named)
+    with pytest.raises(InputError, match="Feed flow, Frother, Oil"):
+        choose_columns(["Feed flow", "Frother", "Oil"], **named)

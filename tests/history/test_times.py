@@ -30,6 +30,16 @@ def times(history):
         "2027-01-14 13:30:00 CET",
         "2027年1月14日 下午1时30分",
         "20270114133000",
+        "202701141330",
+        "20270114 133000",
+        "20270114T133000Z",
+        "2027.01.14 13.30",
+        "2027-01-14_13-30-00",
+        "14/01/2027 13h30",
+        "14-JAN-27 01.30.00.000000 PM",
+        "13:30:00 14/01/2027",
+        "Thu Jan 14 13:30:00 2027",
+        "DT#2027-01-14-13:30:00.000",
         "46401,5625",
         "1799933400",
         "1799933400000",
@@ -37,6 +47,31 @@ def times(history):
 )
 def test_ways_to_write_a_time(read, stamp):
     assert times(read(table([stamp]))) == ["2027-01-14T13:30:00Z"]
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("date;time", "2027-01-14;8:00-10:00", ";10:00-12:00"),
+        ("date;time", "2027-01-14;8:00～10:00", ";10:00～12:00"),
+        ("date;time", "2027-01-14;0800", "2027-01-14;1000"),
+        ("date;time", "2027-01-14;0.333333", "2027-01-14;0.416667"),
+        ("date;hour", "2027-01-14;8", "2027-01-14;10"),
+        ("year;month;day;hour", "2027;1;14;8", ";;;10"),
+        ("start;time", "2027-01-01 0:00;2027-01-14 8:00", "2027-01-01 0:00;2027-01-14 10:00"),
+        ("time", "2027-01-14T03:00-05:00", "2027-01-14T06:00-04:00"),
+    ],
+)
+def test_ways_to_give_the_time_of_day(read, header, first, second):
+    history = read(f"{header};flow\n{first};600\n{second};610\n")
+    assert list(history.series) == ["flow"]
+    assert times(history) == ["2027-01-14T08:00:00Z", "2027-01-14T10:00:00Z"]
+
+
+def test_the_letters_of_a_zone_are_not_passed_over_in_silence(read):
+    text = table(["2027-01-14 08:00 CST"])
+    assert "CST names no certain zone" in read(text).notes[0]
+    assert not read(text, time_zone="Asia/Shanghai").notes
 
 
 def test_midnight_in_its_three_spellings(read):

@@ -76,9 +76,27 @@ def test_rows_in_auto_and_at_a_stop_are_left_out():
     values[30:35, 1] = 0
     write([*CHINESE, "auto"], values, timed=True)
     result = evaluate("--json")
-    assert "10 rows that were dosed in auto" in result.stderr
-    assert "7 rows that are at a feed stop" in result.stderr
+    assert "10 rows dosed in auto" in result.stderr
+    assert "7 rows at a feed stop" in result.stderr
     assert json.loads(result.stdout)["rows"] == 73
+
+
+def test_a_slipped_decimal_point_is_left_out_and_named_but_a_zero_dose_stays():
+    values = np.hstack(linear(rows=90)) + 100
+    values[20, 0], values[60, 5], values[70, 6] = 1000, 10, 0
+    write(values=values)
+    result = evaluate("--json")
+    assert "1 row with a wild value of '入料浓度', such as 1000" in result.stderr
+    assert "1 row with a wild value of '起泡剂', such as 10" in result.stderr
+    assert json.loads(result.stdout)["rows"] == 88
+
+
+def test_an_input_that_most_rows_lack_is_left_out_unless_it_was_named():
+    values = np.hstack(linear(rows=90))
+    values[30:, 4] = np.nan
+    write(values=values)
+    assert json.loads(evaluate("--json").stdout)["inputs"] == CHINESE[:4]
+    assert "60 rows without a value of '尾煤灰分'" in evaluate("--inputs", "尾煤灰分").stderr
 
 
 def test_names_stay_text_in_the_page_the_csv_and_the_terminal():
@@ -102,6 +120,7 @@ def test_replaces_its_own_output_and_nothing_else(option):
     assert "holds something else" in evaluate(option, "history.csv").stderr
     assert Path("history.csv").read_bytes() == before
     assert "no folder" in evaluate(option, "missing/out").stderr
+    assert "writes a file" in evaluate(option, "-").stderr
     assert [evaluate(option, "out").exit_code for _ in range(2)] == [0, 0]
 
 

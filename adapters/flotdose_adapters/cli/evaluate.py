@@ -3,21 +3,16 @@
 from pathlib import Path
 
 import click
-import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
-from flotdose.control.signals import FEED_FLOW
 from flotdose.errors import InputError
-from flotdose.model.arrays import LARGEST
 from flotdose.study import forward, paper
 from flotdose.study.result import Study
 from flotdose.study.table import Table
 from flotdose_adapters.cli.reading import HISTORY_FILE, names, read_aloud, reading_options
 from flotdose_adapters.history.config import ReadOptions
-from flotdose_adapters.history.names import choose_columns, map_signals
-from flotdose_adapters.history.rows import align, held, in_auto, running
-from flotdose_adapters.history.series import History
+from flotdose_adapters.history.manual import manual_rows
 from flotdose_adapters.reports import study_data, study_terminal, study_text
 
 NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -60,7 +55,7 @@ def command(
         raise InputError(f"--predictions and --report both name {report}. Give two names.")
 
     history = read_aloud(files, options)
-    table, notes = _manual_rows(history, *choose_columns(history.series, inputs, outputs))
+    table, notes = manual_rows(history, inputs, outputs)
     for note in notes:
         click.echo(f"Note: {note}", err=True)
     study = (paper.study if as_paper else _with_progress)(table.lagged(lags))
@@ -82,30 +77,17 @@ def command(
 
 def _check_target(path: Path | None, option: str, mark: str) -> None:
     """Only an earlier output of the same option, known by its `mark`, may be replaced."""
-    if path and not path.parent.is_dir():
+    if path is None:
+        return
+    if str(path) == "-":
+        raise InputError(f"{option} writes a file. Give it a name.")
+    if not path.parent.is_dir():
         raise InputError(f"There is no folder {path.parent}. Make it, or give {option} another.")
-    if path and path.is_file():
+    if path.is_file():
         with path.open("rb") as file:
             start = file.read(1000)
         if start and mark.encode() not in start:
             raise InputError(f"{path} exists and holds something else. Give {option} another name.")
-
-
-def _manual_rows(
-    history: History, inputs: list[str], outputs: list[str]
-) -> tuple[Table, list[str]]:
-    """The rows that the service would learn from, and notes on the others."""
-    rows, signals = align(history, inputs + outputs), map_signals(history.series)
-    unfit = {"lack a value": ~(np.abs(rows.values) < LARGEST).all(axis=1)}
-    if "auto" in signals:
-        unfit["were dosed in auto"] = in_auto(history.series[signals["auto"]], rows.times)
-    if FEED_FLOW in signals:
-        flow = held(history.series[signals[FEED_FLOW]], rows.times, rows.interval_s)
-        unfit["are at a feed stop"] = ~running(flow, rows.interval_s)[1]
-    notes = [f"Left out {out.sum():,} rows that {why}." for why, out in unfit.items() if out.any()]
-    kept = ~np.any(list(unfit.values()), axis=0)
-    x, y = np.hsplit(rows.values[kept], [len(inputs)])
-    return Table(inputs, outputs, rows.times[kept], x, y, rows.interval_s), notes
 
 
 def _with_progress(table: Table) -> Study:

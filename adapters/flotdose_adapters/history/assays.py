@@ -26,7 +26,8 @@ def results(series: Series, sampling: Series | None = None) -> Results:
         sampled = np.where(told, sampling.values[at], np.nan)
     new = (np.diff(series.values, prepend=np.nan) != 0) | (np.diff(sampled, prepend=0) > 0)
     if sampling is None:
-        new = _without_blends(new, series.values) if new.mean() < 1 - HELD_SHARE else new | True
+        is_held = new.mean() < 1 - HELD_SHARE
+        new = _without_blends(new, series.values) if is_held else np.ones_like(new)
     return Results(series.times[new], series.values[new], sampled[new])
 
 

@@ -7,12 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from flotdose_adapters.history.calendar import Calendar
+from flotdose_adapters.history.column import Column
 from flotdose_adapters.history.dates import DAY_S
 from flotdose_adapters.history.long import by_tag, tag_and_values
 from flotdose_adapters.history.names import SAMPLING_NAME, plain
 from flotdose_adapters.history.quality import STATUS_NAME, bad_codes, owner
 from flotdose_adapters.history.series import Floats
-from flotdose_adapters.history.table import Column, Table
+from flotdose_adapters.history.table import Table
 from flotdose_adapters.history.track import Track
 from flotdose_adapters.history.units import split_unit
 
@@ -33,6 +34,13 @@ def tracks(table: Table, calendar: Calendar, notes: list[str]) -> Iterator[Track
         if quality := qualities.get(column):
             track = replace(track, bad_quality=bad[quality])
         yield from by_tag(track, tag, table, alone=values == [column]) if tag else [track]
+    if calendar.zone == "UTC":
+        notes += [
+            f"{table.place}: {zone} names no certain zone, so the times are taken as UTC. "
+            "Give --time-zone, such as America/New_York."
+            for column in times
+            if (zone := column.stamps.zone_letters)
+        ]
     used = {*values, *times, *bad}
     if not tag and (unused := [column.name for column in table.columns if column not in used]):
         notes.append(f"{table.place}: left out columns without measurements: {', '.join(unused)}.")

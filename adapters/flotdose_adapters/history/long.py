@@ -2,21 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
+from flotdose_adapters.history.column import FIRST_UNNAMED, Column
+from flotdose_adapters.history.header import sample
 from flotdose_adapters.history.names import VALUE_NAME, plain, tidy
 from flotdose_adapters.history.size import check_grid
-from flotdose_adapters.history.table import FIRST_UNNAMED, Column, Table
+from flotdose_adapters.history.table import Table
 from flotdose_adapters.history.track import Track
 from flotdose_adapters.history.units import split_unit, usual_spelling
 
 _TAG_NAME = re.compile(
     r"(tag|var|variable|signal|point|item|parameter|sensor|channel|node|metric|field)"
-    r"(name|id|index|path)?|name|(标签|位号|测?点|变量|参数|项目|指标)(名称?)?|名称"
+    r"(name|id|index|path)?|name|(标签|位号|测?点|变量|参数|项目|指标)(名称?)?|名称|valueid"
 )
+_STREAM_NAME = re.compile(r"product|stream|location|sampl(e|ing)point|产品|样品名称|[采取]样点")
 _UNIT_NAME = re.compile(r"(eng(ineering)?)?units?|uom|eu|单位")
 _REMARK_NAME = re.compile(r"comment|note|remark|operator|shift|备注|班|员")
+_TELLS_APART = 1.2  # a label must make so many times more rows distinct
 _WINCC_MARKER = re.compile(r"\$RT_\w+\$")
 
 
@@ -30,13 +35,13 @@ def tag_and_values(table: Table) -> tuple[Column | None, list[Column]]:
     labels = [column for column in table.having("text") if _may_label(column)]
     others = [column for column in numbers if column not in named]
     if len(values) == 1 and (named or labels):
-        return (named or labels)[0], values
+        return _tag(table, named[:1], labels), values
     if len(others) == 1 and (named or (labels and table.names[0] == FIRST_UNNAMED)):
         return (named or labels)[0], others
     # Such as the products of a lab sheet, or two banks in one export.
     stamps = table.having("stamp")[0].cells
     for label in labels:
-        if pl.DataFrame({"a": stamps, "b": label.cells}).n_unique() > 1.5 * stamps.n_unique():
+        if _distinct(stamps, label.cells) > _TELLS_APART * stamps.n_unique():
             return label, numbers
     return None, numbers
 
@@ -61,6 +66,36 @@ def by_tag(track: Track, tag: Column, table: Table, alone: bool) -> Iterator[Tra
             None if track.bad_quality is None else track.bad_quality[at],
             None if track.sampled is None else track.sampled[at],
         )
+
+
+def _tag(table: Table, named: list[Column], labels: list[Column]) -> Column:
+    """It may take several labels to name a signal, such as a lab's product and its analysis."""
+    if len({*named, *labels}) == 1:
+        return (named or labels)[0]
+    streams = [c for c in labels if _STREAM_NAME.match(plain(c.name)) and c.cells.n_unique() > 1]
+    chosen = streams + named
+    stamps = table.having("stamp")[0].cells
+    some = stamps.is_in(sample(stamps, 200)).fill_null(False)
+
+    def told_apart(by: list[Column]) -> int:
+        return _distinct(stamps.filter(some), *(label.cells.filter(some) for label in by))
+
+    others = sorted((label for label in labels if label not in chosen), key=_seldom_repeats)
+    for label in others:
+        if told_apart([*chosen, label]) > _TELLS_APART * told_apart(chosen):
+            chosen.append(label)
+    chosen = chosen or others[:1]
+    names = pl.concat_str([pl.lit(label.cells) for label in chosen], separator=" ")
+    return replace(chosen[0], cells=pl.select(names).to_series())
+
+
+def _seldom_repeats(label: Column) -> bool:
+    """Such as a sample's number."""
+    return len(label.cells) < 5 * label.cells.n_unique()
+
+
+def _distinct(*columns: pl.Series) -> int:
+    return pl.DataFrame({str(index): cells for index, cells in enumerate(columns)}).n_unique()
 
 
 def _may_label(column: Column) -> bool:

@@ -12,7 +12,7 @@ _FEED = "(?:feed|pulp|slurry|inlet)+"
 _FEED_CN = "(?:入料|给料|入浮|矿浆|给矿)+"
 _DOSE = "(?:dose|dosage|dosing|addition|added|amount|pump|flow|rate|feed|actual|setpoint|sp"
 _DOSE += "|添加|加药|加入|给药|实际|设定|用|流|量|值)*"
-_ASH = "(?:ash(?:content)?|灰[分份]?)"
+_ASH = "(?:ash(?:content)?|灰[分份]?)(?:a?ad)?"  # Ad is on a dry basis, Aad air-dried
 _SOURCE = "(?:lab|laboratory|online|analy[sz]er|化验|在线)?"
 
 
@@ -32,19 +32,21 @@ SPELLINGS = {
     "feed_ash": _ash_of("feed|入料|给料|入浮|原矿"),
     "clean_ash": _ash_of("clean(?:ed)?|concentrate|conc|product|froth|cc|精煤?矿?"),
     "tailings_ash": _ash_of("tail(?:ing)?s?|rejects?|refuse|尾煤?矿?"),
-    "frother": f"(?:frother|frothingagent|foamingagent|起泡剂){_DOSE}",
-    "collector": f"(?:collector|collectingagent|捕收剂){_DOSE}",
+    "frother": f"(?:frother|frothingagent|foamingagent|mibc|起泡剂|仲辛醇){_DOSE}",
+    "collector": f"(?:collector|collectingagent|diesel|kerosene|捕收剂|[柴煤]油){_DOSE}",
     "auto": "(?:in|is)?auto(?:matic)?(?:mode|manual)?|自动|手自动",
 }
 INPUTS = ("feed_concentration", "feed_flow", "makeup_water", "clean_ash", "tailings_ash")
 DOSES = ("frother", "collector")
-VALUE_NAME = re.compile(r"(var|tag|float|num|numeric)?val(ue)?|v|pv|reading|result|.{0,3}值|结果")
+VALUE_NAME = re.compile(
+    r"(var|tag|float|real|num|numeric)?val(ue)?|v|pv|reading|result|.{0,3}值|结果"
+)
 SAMPLING_NAME = re.compile(r"sampl|[采取]样")
 _INSTRUMENT = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}[-_]?\d{2,}[A-Z]?(?![A-Za-z])")  # FT-101
 _DECORATION = re.compile(r"^(?:flotation|浮选)|(?:pv|fcv|valuey?|mean|avg)$")
 _NEEDS_OWNER = re.compile(r"flow(?:rate)?|conc(?:entration)?|water|auto")  # `Air.Flow` is no feed
 _LAB = re.compile("lab|化验")
-_SECOND_BEST = re.compile(r"g/t|setpoint|(?<![a-z])sp\b|设定")
+_SECOND_BEST = re.compile(r"g/t|setpoint|(?<![a-z])sp\b|设定|mibc|diesel|kerosene|仲辛醇|[柴煤]油")
 
 
 def plain(name: str) -> str:
@@ -57,10 +59,15 @@ def tidy(name: str) -> str:
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 
 
+def without_twin_number(name: str) -> str:
+    """The second column that is called `Ash` goes by `Ash #2`."""
+    return re.sub(r" #\d+$", "", name)
+
+
 @lru_cache(maxsize=4096)
 def signal_of(column: str) -> str | None:
     """The signal that a name spells, also beside an instrument's tag or as `Bank1.FeedFlow`."""
-    name, unit = split_unit(re.sub(r" #\d+$", "", column[:200]))  # twins spell the same signal
+    name, unit = split_unit(without_twin_number(column[:200]))
     steps = re.split(r"[.:\\/|]", _INSTRUMENT.sub("", name))
     for start in range(len(steps)):
         typed = _DECORATION.sub("", plain("".join(steps[start:])))

@@ -42,7 +42,7 @@ def number(cell: str, mark: DecimalMark) -> tuple[float, str | None] | None:
         value = float(f"{re.sub(r'[^0-9+-]', '', whole)}.{fraction}{exponent}")
     except ValueError:
         return None
-    return value, usual_spelling(unit) or None
+    return value, usual_spelling(unit) if unit else None
 
 
 def is_number(cell: str) -> bool:

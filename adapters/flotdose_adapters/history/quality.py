@@ -13,6 +13,7 @@ _GOOD = r"^(good|ok$|valid|normal|良?好|正常|有效)"
 _BAD = r"^(bad|uncertain|invalid|questionable|doubtful|坏|无效|不确定)"
 _CODE = r"^(0x[0-9a-f]+|-?\d+|true|false)$"
 _GOOD_CODES = [*map(str, range(192, 220)), "0xc0", "128", "100"]  # OPC DA, WinCC, iFIX
+_UA_NOT_GOOD = r"^(0x[48][0-9a-f]{3}0000|(10[78]|21[4-6])\d{7})$"  # OPC UA status codes
 MOST_CODES = 30
 
 
@@ -22,9 +23,9 @@ def is_quality(name: str, cells: pl.Series) -> bool:
     if not surely and not STATUS_NAME.search(plain(name)):
         return False
     codes = _codes(cells.drop_nulls().unique())
-    in_words = codes.str.contains(f"{_GOOD}|{_BAD}").any() or "192" in codes
+    telling = codes.str.contains(f"{_GOOD}|{_BAD}|{_UA_NOT_GOOD}").any() or "192" in codes
     return len(codes) <= MOST_CODES and bool(
-        in_words or (surely and codes.str.contains(_CODE).all())
+        telling or (surely and codes.str.contains(_CODE).all())
     )
 
 
@@ -41,6 +42,8 @@ def bad_codes(name: str, cells: pl.Series, siblings: Sequence[pl.Series]) -> pl.
     good = codes.str.contains(_GOOD) | codes.is_in(_GOOD_CODES)
     if "questionable" in name.lower():
         good = codes.is_in(["0", "false"])
+    elif codes.str.contains(_UA_NOT_GOOD).any():
+        good |= codes.str.contains("^(0x)?0+$")
     elif not good.any() and ("valid" in name.lower() or "true" in codes):
         good = codes.is_in(["1", "true"])
     elif not good.any():  # 0 is good to OPC UA and PI, and bad to others: most readings are good

@@ -68,6 +68,7 @@ def _with_values(pieces: list[list[Piece]], notes: list[str]) -> dict[str, Serie
     if shared := [name for name, each in series.items() if np.any(np.diff(each.times) == 0)]:
         notes.append(
             f"{len(shared)} signal(s), such as {shared[0]!r}, have different values at one stamp; "
-            "all are kept. If the stamps are local time with daylight saving, give --time-zone."
+            "all are kept, and a row takes their mean. If the stamps are local time with daylight "
+            "saving, give --time-zone."
         )
     return {name: each for name, each in series.items() if len(each.values)}

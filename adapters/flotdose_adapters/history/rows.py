@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,15 +23,11 @@ class Rows:
     values: Floats  # a column for each name, NaN where it has no value
     interval_s: float
 
-    def complete(self) -> Self:
-        full = np.isfinite(self.values).all(axis=1)
-        return type(self)(self.times[full], self.values[full], self.interval_s)
 
-
-def align(history: History, columns: Sequence[str], interval_s: float | None = None) -> Rows:
+def align(history: History, columns: Sequence[str]) -> Rows:
     """A series is held between its readings, but not over a gap, a bad reading or a silence."""
     chosen = [history.series[column] for column in columns]
-    interval_s = interval_s or row_interval_s(chosen)
+    interval_s = row_interval_s(chosen)
     times = row_times(chosen, interval_s)
     filled = [held(series, times, interval_s) for series in chosen]
     return Rows(times, np.column_stack(filled), interval_s)

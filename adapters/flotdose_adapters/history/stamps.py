@@ -14,8 +14,17 @@ CLOCK = r"T?(?:[上下]午\s*)?\d{1,2}(?:[:：]\d\d|[时点]).*"
 _CLOCK_PARTS = (
     r"(?i)^T?(?P<cn>[上下])?午?\s*(?P<h>\d{1,2})[:：时点](?P<m>\d\d?)?分?"
     r"(?:[:：]?(?P<s>\d\d?)秒?(?:[.,:](?P<fraction>\d+))?)?\s*(?:(?P<half>[ap])\.?m\.?)?"
-    r"\s*(?:(?P<utc>Z|UTC|GMT)|[A-Z]{2,3}T)?\s*(?:(?P<sign>[+-])(?P<oh>\d{1,2}):?(?P<om>\d\d)?)?$"
+    r"\s*(?:(?P<utc>Z|UTC|GMT)|[A-Z]{2,3}T)?"
+    r"\s*(?:(?P<sign>[-+~～–—])\s*(?P<oh>\d{1,2})[:：]?(?P<om>\d\d)?)?$"
 )
+_RESPELLINGS = {  # rarer stamps, each into a form that we read
+    r"^(?:L?DT|DATE_AND_TIME)#(.{10})-": "$1 ",  # IEC 61131-3
+    r"^(\d{8})[T _-]?(\d\d)(\d\d)(\d\d)?(Z?)$": "$1 $2:$3:$4$5",
+    r"^(\d\d?:[\d:.]+(?: ?[AP]M)?),? (.+)$": "$2 $1",  # the time first
+    r"^(.+) (\d\d:\d\d:\d\d(?: \w+)?) (\d{4})$": "$1 $3 $2",  # the year last
+    r"^(.{6,}?)[ _T](\d\d?)[-.h](\d\d)(?:[-.](\d\d))?": "$1 $2:$3:$4",
+    r":(Z?| [AP]M)$": "$1",  # left over above, where there were no seconds
+}
 EXCEL_DAY_ZERO = r"^1899-12-3[01] "  # where a workbook puts a time that has no date
 EXCEL_1970 = 25_569
 
@@ -28,12 +37,34 @@ def is_clock(cell: str) -> bool:
     return bool(re.match(_CLOCK_PARTS, re.sub(EXCEL_DAY_ZERO, "", cell)))
 
 
+def respelt(cells: pl.Series) -> pl.Series:
+    for pattern, usual in _RESPELLINGS.items():
+        cells = cells.str.replace(pattern, usual)
+    return cells
+
+
+def clocks_from_numbers(values: Floats) -> pl.Series | None:
+    """Parts of a day as a spreadsheet has them, whole hours, or 0830, written out as times."""
+    last, whole = np.nanmax(values), not np.any(values % 1 > 0)
+    if last < 1:
+        seconds = values * DAY_S
+    elif whole and last <= 24:
+        seconds = values * 3600
+    elif whole and last <= 2400 and np.nanmax(values % 100) < 60:
+        seconds = values // 100 * 3600 + values % 100 * 60
+    else:
+        return None
+    total = pl.lit(pl.Series(seconds)).round().cast(pl.Int64, strict=False)
+    parts = (total // 3600, total // 60 % 60, total % 60)
+    clocks = pl.concat_str([part.cast(pl.String).str.zfill(2) for part in parts], separator=":")
+    return pl.select(clocks).to_series()
+
+
 def stamps_from_numbers(values: Floats) -> pl.Series | None:
     """Spreadsheet serials, times since 1970 or 20270104080000, written out as stamps."""
     numbers, typical = pl.Series(values).fill_nan(None), np.nanmedian(values)
-    if 1.98e7 < typical < 2.1e7 or 1.98e13 < typical < 2.1e13:
-        digits = numbers.cast(pl.Int64, strict=False).cast(pl.String)
-        return digits.str.replace(r"^(\d{8})(\d\d)(\d\d)(\d\d)$", "$1 $2:$3:$4")
+    if any(1980 < typical / 10**digits < 2100 for digits in (4, 8, 10)):  # a year, then the rest
+        return respelt(numbers.cast(pl.Int64, strict=False).cast(pl.String))
     if EXCEL_1970 < np.nanquantile(values, 0.1) <= typical < 80_000:  # not seconds from 0
         seconds, zone = ((numbers - EXCEL_1970) * DAY_S).round(), ""
     elif per_s := next((10**n for n in (0, 3, 6, 9) if 5e8 < typical / 10**n < 5e9), None):
@@ -52,6 +83,12 @@ class Stamps:
         self._dates = stamps.str.replace(CLOCK, "")
         self._clocks = stamps.str.extract(CLOCK, 0).fill_null("0:00")
         self.dates: list[str] = self._dates.drop_nulls().unique(maintain_order=True).to_list()
+
+    @property
+    def zone_letters(self) -> str | None:
+        """Such as CST, which is China's time and Chicago's."""
+        letters: str | None = self._clocks.tail(1).str.extract(r"\b([A-Z]{2,3}T)$")[0]
+        return None if letters == "GMT" else letters
 
     def wall_and_offset_s(self, order: DateOrder) -> tuple[Floats, Floats]:
         """The time on the wall and its offset from UTC, each NaN where the stamp has none."""
@@ -74,7 +111,10 @@ def _read_clocks(clocks: pl.Series) -> pl.DataFrame:
     time_s = hour * 3600 + part("m") * 60 + part("s") + fraction
     exists = pl.col("h").is_not_null() & (time_s <= DAY_S) & (part("m") < 60) & (part("s") <= 60)
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    has_offset = pl.coalesce("utc", "sign").is_not_null()
+    # In `8:00-10:00` the tail is the end of a period. An offset moves by an hour at most.
+    tail_h = pl.col("oh").cast(pl.Int64, strict=False)
+    is_period = pl.col("s").is_null() & (tail_h.max() - tail_h.min() > 1)
+    has_offset = pl.col("utc").is_not_null() | (pl.col("sign").is_in(["+", "-"]) & ~is_period)
     return (
         clocks.str.extract_groups(_CLOCK_PARTS)
         .struct.unnest()

@@ -1,0 +1,67 @@
+"""The rows of a history that a dose model may learn from, as the table of a study."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flotdose.control.dose_model import MIN_COVERAGE
+from flotdose.control.signals import FEED_FLOW
+from flotdose.study.table import Table
+from flotdose_adapters.history.names import choose_columns, map_signals
+from flotdose_adapters.history.rows import Rows, align, held, in_auto, running
+from flotdose_adapters.history.series import Floats, History
+
+SLIP_FACTOR = 5  # a slipped decimal point gives 10
+
+
+def manual_rows(
+    history: History, inputs: Sequence[str], outputs: Sequence[str]
+) -> tuple[Table, list[str]]:
+    """With notes on what was left out. Where the user named no columns, they are the paper's."""
+    chosen, doses = choose_columns(history.series, inputs, outputs)
+    sparse = [] if inputs else _sparse(history, chosen, doses)
+    notes = [f"Left out {name!r}, which most rows lack. --inputs can keep it." for name in sparse]
+    chosen = [name for name in chosen if name not in sparse]
+    rows = align(history, chosen + doses)
+    kept = np.ones(len(rows.times), bool)
+    for why, unfit in _unfit(history, rows, chosen + doses):
+        if count := np.sum(unfit & kept):
+            notes.append(f"Left out {count:,} row{'s' * int(count > 1)} {why}.")
+        kept &= ~unfit
+    x, y = np.hsplit(rows.values[kept], [len(chosen)])
+    return Table(chosen, doses, rows.times[kept], x, y, rows.interval_s), notes
+
+
+def _sparse(history: History, inputs: list[str], doses: list[str]) -> list[str]:
+    """The inputs that would cost most of the dosed rows, unless all would."""
+    present = np.isfinite(align(history, inputs + doses).values)
+    dosed = present[present[:, len(inputs) :].all(axis=1)]
+    sparse = [n for i, n in enumerate(inputs) if dosed[:, i].sum() < MIN_COVERAGE * len(dosed)]
+    return sparse if sparse != inputs else []
+
+
+def _unfit(
+    history: History, rows: Rows, names: list[str]
+) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    signals, columns = map_signals(history.series), dict(zip(names, rows.values.T, strict=True))
+    if "auto" in signals:
+        yield "dosed in auto", in_auto(history.series[signals["auto"]], rows.times)
+    if FEED_FLOW in signals:
+        flow = held(history.series[signals[FEED_FLOW]], rows.times, rows.interval_s)
+        yield "at a feed stop", ~running(flow, rows.interval_s)[1]
+    for name, values in columns.items():
+        yield f"without a value of {name!r}", np.isnan(values)
+    for name, values in columns.items():
+        if (wild := _wild(values)).any():
+            yield f"with a wild value of {name!r}, such as {values[wild][0]:g}", wild
+
+
+def _wild(values: Floats) -> NDArray[np.bool_]:
+    """One slipped decimal point would ruin every model. Zero is a value like any other."""
+    positive = values[values > 0]
+    if 2 * len(positive) <= len(values) or np.any(values < 0):
+        return np.zeros(len(values), bool)
+    low, middle, high = np.quantile(positive, [0.05, 0.5, 0.95])
+    slipped = (values > SLIP_FACTOR * high) | ((values > 0) & (values < low / SLIP_FACTOR))
+    return np.asarray(slipped & (np.abs(values - middle) > SLIP_FACTOR * (high - low)))
