@@ -87,3 +87,12 @@ def test_another_plant_gets_its_own_inputs_and_reagents(shared_data, folder):
     assert config.columns == ("ore_pulp_ph", "silica_feed", "amina_flow", "starch_flow")
     assert config.control.row_s == 3600
     assert config.reagents["amina_flow"].max_gpt is None
+
+
+def test_says_when_the_history_is_thin_or_the_target_is_outside_it(tmp_path):
+    file = tmp_path / "thin.csv"
+    file.write_text("feed_flow,clean_ash,frother,collector\n600,10,90,500\n620,11,95,520\n")
+    arguments = ["init", str(file), "--clean-ash", "15", "-o", str(tmp_path / "thin.toml")]
+    said = CliRunner().invoke(main, arguments).stdout
+    assert "only 2 rows" in said
+    assert "15% is outside the history's usual 10-11%" in said

@@ -68,3 +68,10 @@ def test_two_candidates_are_not_guessed_between():
 def test_a_missing_column_lists_those_that_exist(named):
     with pytest.raises(InputError, match="Feed flow, Frother, Oil"):
         choose_columns(["Feed flow", "Frother", "Oil"], **named)
+
+
+def test_a_name_with_a_comma_is_listed_as_it_can_be_typed():
+    columns = ["Amine, L/h"]
+    with pytest.raises(InputError, match="It has: Amine L/h"):
+        find_column("L/h", columns)
+    assert find_column("Amine L/h", columns) == columns[0]

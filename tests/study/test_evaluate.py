@@ -84,6 +84,7 @@ def test_rows_in_auto_and_at_a_stop_are_left_out():
 def test_a_slipped_decimal_point_is_left_out_and_named_but_a_zero_dose_stays():
     values = np.hstack(linear(rows=90)) + 100
     values[20, 0], values[60, 5], values[70, 6] = 1000, 10, 0
+    values[40:43, 2] = 40, 10, 40  # a real dip
     write(values=values)
     result = evaluate("--json")
     assert "1 row with a wild value of '入料浓度', such as 1000" in result.stderr

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from flotdose.control.signals import Signal
-from flotdose_adapters.config.propose_signals import LAB_PERIOD_S
+from flotdose.control.dose_model import MIN_ROWS
+from flotdose.control.signals import CLEAN_ASH, Signal
+from flotdose_adapters.config.propose_signals import LAB_PERIOD_S, rounded, usual_range
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.history.assays import results
 from flotdose_adapters.history.config import HistoryConfig
 from flotdose_adapters.history.names import INPUTS
+from flotdose_adapters.history.recording import in_percent
 from flotdose_adapters.history.rows import step_s
 from flotdose_adapters.history.series import History
 
@@ -15,6 +17,7 @@ from flotdose_adapters.history.series import History
 def remarks(config: Config, history: History | None) -> Iterator[str]:
     if history:
         yield from _on_columns(config, history, config.history)
+        yield from _on_evidence(config, history)
         for name, column in config.history.columns.items():
             if name in config.signals and config.signals[name].assay and history.timed:
                 yield _on_assay(name, config.signals[name], history, config.history, column)
@@ -35,8 +38,8 @@ def _on_columns(config: Config, history: History, section: HistoryConfig) -> Ite
     absent = [name for name in INPUTS if name not in section.columns]
     if 0 < len(absent) < len(INPUTS):
         unused = ", ".join(column for column in history.series if column not in used)
-        mend = f" If one is among {unused}, name it: --inputs {absent[0]}=COLUMN,..." * bool(unused)
-        yield f"No column was found for {', '.join(absent)}.{mend}"
+        mend = f" If one is among {unused}, name it: --inputs {absent[0]}=COLUMN,..."
+        yield f"No column was found for {', '.join(absent)}.{mend if unused else ''}"
     entries = config.signals | config.reagents
     assumed = [
         f"{name} in {entries[name].unit}"
@@ -47,6 +50,17 @@ def _on_columns(config: Config, history: History, section: HistoryConfig) -> Ite
         yield f"The files give no unit for these, so it assumes {', '.join(assumed)}."
     if not section.auto:
         yield "There is no `auto` column, so it assumes that every dose was manual."
+
+
+def _on_evidence(config: Config, history: History) -> Iterator[str]:
+    series = {name: history.series[column] for name, column in config.history.columns.items()}
+    if (count := max(len(each.values) for each in series.values())) < MIN_ROWS:
+        yield f"The history has only {count} rows, so these ranges and limits are rough guesses."
+    if CLEAN_ASH in series and config.target:
+        target, ash = config.target.clean_ash, in_percent(CLEAN_ASH, series[CLEAN_ASH])
+        low, _, high = (rounded(each, 3) for each in usual_range(ash.values))
+        if not low <= target <= high:
+            yield f"The target of {target:g}% is outside the history's usual {low:g}-{high:g}%."
 
 
 def _on_assay(

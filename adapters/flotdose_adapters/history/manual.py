@@ -58,10 +58,15 @@ def _unfit(
 
 
 def _wild(values: Floats) -> NDArray[np.bool_]:
-    """One slipped decimal point would ruin every model. Zero is a value like any other."""
-    positive = values[values > 0]
-    if 2 * len(positive) <= len(values) or np.any(values < 0):
-        return np.zeros(len(values), bool)
-    low, middle, high = np.quantile(positive, [0.05, 0.5, 0.95])
-    slipped = (values > SLIP_FACTOR * high) | ((values > 0) & (values < low / SLIP_FACTOR))
-    return np.asarray(slipped & (np.abs(values - middle) > SLIP_FACTOR * (high - low)))
+    """One slipped decimal point would ruin every model. Unlike a real dip or surge, it leaps from
+    the value before and back to the one after. Zero is a value like any other."""
+    wild, positive = np.zeros(len(values), bool), values > 0
+    if 2 * positive.sum() <= len(values) or np.any(values < 0):
+        return wild
+    low, middle, high = np.quantile(values[positive], [0.05, 0.5, 0.95])
+    is_new = np.diff(values[positive], prepend=0) != 0  # an assay is held for many rows
+    readings = values[positive][is_new]
+    leaps = np.abs(np.diff(np.log(np.r_[middle, readings, middle]))) > np.log(SLIP_FACTOR)
+    far = np.abs(readings - middle) > SLIP_FACTOR * (high - low)
+    wild[positive] = (leaps[:-1] & leaps[1:] & far)[np.cumsum(is_new) - 1]
+    return wild

@@ -121,8 +121,13 @@ def choose_columns(
 def _unnamed(signals: Sequence[str], flag: str, columns: Collection[str]) -> InputError:
     return InputError(
         f"No column is called {' or '.join(signals)}. "
-        f"Name yours with {flag}, from: {', '.join(columns)}."
+        f"Name yours with {flag}, from: {_as_typed(columns)}."
     )
+
+
+def _as_typed(columns: Collection[str]) -> str:
+    """In an option a comma parts the names, so `Frother, L/h` is typed without its own."""
+    return ", ".join(re.sub("[,，] ?", " ", column) for column in columns)
 
 
 def matching(name: str, columns: Collection[str]) -> list[str]:
@@ -143,5 +148,5 @@ def find_column(name: str, columns: Collection[str]) -> str:
     if matches:
         raise InputError(f"{name!r} could be {' or '.join(map(repr, matches))}. Name one.")
     raise InputError(
-        f"The history has no column {name!r} with good values. It has: {', '.join(columns)}."
+        f"The history has no column {name!r} with good values. It has: {_as_typed(columns)}."
     )
