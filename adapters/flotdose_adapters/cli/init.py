@@ -66,7 +66,7 @@ def command(
         output.write_text(text, encoding="utf-8")
         click.echo(f"{said}\nWrote {output}.")
     else:
-        click.echo(text.encode(), nl=False)
+        click.echo(text, nl=False)
 
 
 def _seen_from(config: Path | None, file: Path) -> Path:

@@ -63,10 +63,7 @@ def show(signals: dict[str, dict[str, Any]]) -> None:
         figures = ["" if row[key] is None else f"{row[key]:.6g}" for key in FIGURES]
         cells = name, row["signal"] or "", row["unit"] or "", f"{row['count']:,}", *figures
         table.add_row(*map(Text, cells))
-    console = Console(width=None if sys.stdout.isatty() else 400)  # a file needs no folding
-    with console.capture() as drawn:
-        console.print(table)
-    click.echo(drawn.get(), nl=False)  # unlike rich, click copes with an ASCII locale
+    Console(width=None if sys.stdout.isatty() else 400).print(table)  # a file needs no folding
     if starts := [row["start"] for row in signals.values() if row["start"]]:
         click.echo(f"\nFrom {min(starts)} to {max(row['end'] for row in signals.values())}.")
     for name, row in signals.items():

@@ -33,9 +33,11 @@ def name_columns(
         return column
 
     chosen, doses = choose_columns(
-        history.series, *(list(map(column_in, e)) for e in (inputs, outputs))
+        history.series, list(map(column_in, inputs)), list(map(column_in, outputs))
     )
-    also = [CLEAN_ASH] * needs_ash + [CLEAN_ASH_LAB, FEED_ASH] * (not inputs)
+    also = [] if inputs else [CLEAN_ASH_LAB, FEED_ASH]
+    if needs_ash:
+        also.append(CLEAN_ASH)
     taken = {names.get(column) for column in chosen + doses}
     chosen += [column for column, name in names.items() if name in also and name not in taken]
     named: dict[str, str] = {}

@@ -4,9 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-import tomlkit
-
-from flotdose_adapters.config.render_keys import Key, config_keys, toml
+from flotdose_adapters.config.render_keys import Key, config_keys, toml, toml_key
 from flotdose_adapters.config.schema import Config
 
 LEGEND = "`##` explains. A key behind `#` is not set, and shows its default if it has one."
@@ -23,7 +21,7 @@ def render_config(config: Config, heading: str = "") -> str:
     for key in config_keys():
         if key.entry:  # the first entry explains the keys for all
             for place, (name, entry) in enumerate(given[key.name].items()):
-                lines += _table(key.entry, f"{key.name}.{_quoted(name)}", entry, brief=place > 0)
+                lines += _table(key.entry, f"{key.name}.{toml_key(name)}", entry, brief=place > 0)
         else:
             optional = key.default is None and key.name not in given
             lines += _table(key, key.name, None if optional else given.get(key.name, {}))
@@ -36,7 +34,7 @@ def _table(key: Key, path: str, given: dict[str, Any] | None, brief: bool = Fals
     yield from [] if brief else _comment(key.doc)
     yield f"# [{path}]" if given is None else f"[{path}]"
     if key.entry:
-        yield from (f"{_quoted(name)} = {toml(value)}" for name, value in (given or {}).items())
+        yield from (f"{toml_key(name)} = {toml(value)}" for name, value in (given or {}).items())
     for each in key.keys:
         is_set = given is not None and each.name in given
         if each.is_table or (brief and not is_set):
@@ -55,7 +53,3 @@ def _table(key: Key, path: str, given: dict[str, Any] | None, brief: bool = Fals
 def _comment(text: str) -> list[str]:
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
     return [f"## {line}" for line in textwrap.wrap(printable, 97)]
-
-
-def _quoted(name: str) -> str:
-    return tomlkit.key(name).as_string()

@@ -33,13 +33,17 @@ def config_keys() -> tuple[Key, ...]:
     return _key("", schema, True, schema["$defs"]).keys
 
 
+def toml_key(name: str) -> str:
+    return tomlkit.key(name).as_string()
+
+
 def toml(value: Any) -> str:
     """A value on one line."""
     if isinstance(value, dict):
-        pairs = (f"{tomlkit.key(key).as_string()} = {toml(each)}" for key, each in value.items())
+        pairs = (f"{toml_key(key)} = {toml(each)}" for key, each in value.items())
         return "{ " + ", ".join(pairs) + " }"
     if isinstance(value, list):
-        return "[" + ", ".join(map(toml, value)) + "]"
+        return f"[{', '.join(map(toml, value))}]"
     if isinstance(value, str):  # single quotes spare a node id or a Windows path its backslashes
         literal = ('"' in value or "\\" in value) and "'" not in value and value.isprintable()
         return tomlkit.string(value, literal=literal).as_string()

@@ -48,10 +48,10 @@ def date_order(
             f"{table.place}: the date {example.strip()!r} is ambiguous, and so are all the others: "
             f"day first or month first? Give {MEND}."
         )
+    place = f"{alike[0].place} and its like" if len(alike) > 1 else table.place
     notes.append(
-        f"{alike[0].place}{' and its like' * (len(alike) > 1)}: dates could be day first or month "
-        f"first. Read as {orders[0]}, the only order in which the days follow on. "
-        f"If that is wrong, give {MEND}."
+        f"{place}: dates could be day first or month first. Read as {orders[0]}, the only order "
+        f"in which the days follow on. If that is wrong, give {MEND}."
     )
     return orders[0]
 

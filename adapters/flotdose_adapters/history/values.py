@@ -23,21 +23,17 @@ def read_series(track: Track, mark: DecimalMark, first_row: int) -> Series:
     times = (first_row + np.arange(len(cells))) * ROW_S if track.times is None else track.times
     values, units = read_numbers(cells, mark) if track.sampled is None else (track.sampled, None)
     filled = cells.is_not_null().to_numpy()
-    good = filled.copy()
+    good = filled & np.isfinite(times)
     left_out: Counter[str] = Counter()
+    if untimed := int(np.sum(filled & ~good)):
+        left_out["no valid time"] = untimed
 
-    def leave_out(bad: NDArray[np.bool_], reason: str, shown: pl.Series | None = None) -> None:
+    def leave_out(bad: NDArray[np.bool_], reason: str, shown: pl.Series) -> None:
         bad = bad & good
         good[bad] = False
-        if shown is not None:
-            counts = Counter(shown.filter(bad)).most_common(MOST_REASONS)
-            left_out.update({f"{reason}: {text[:50]}": count for text, count in counts})
-            rest, reason = int(bad.sum()) - sum(count for _, count in counts), f"{reason}: others"
-        else:
-            rest = int(bad.sum())
-        left_out.update(+Counter({reason: rest}))
+        for rank, (text, count) in enumerate(Counter(shown.filter(bad)).most_common()):
+            left_out[f"{reason}: {text[:50] if rank < MOST_REASONS else 'others'}"] += count
 
-    leave_out(np.isnan(times), "no valid time")
     if track.bad_quality is not None:
         leave_out(track.bad_quality.is_not_null().to_numpy(), "bad quality", track.bad_quality)
     leave_out(~np.isfinite(values), "not a number", cells)

@@ -53,7 +53,7 @@ def write_predictions(comparison: Comparison, path: Path, *, timed: bool) -> Non
         for model, predicted in comparison.predicted.items():
             for m, output in enumerate(rows.outputs):
                 # A spreadsheet would run a name that starts like a formula.
-                name = "'" * output.startswith(tuple("=+-@")) + output
+                name = f"'{output}" if output.startswith(tuple("=+-@")) else output
                 columns = [times, model, name, rows.y[:, m], predicted[:, m]]
                 frame = pl.DataFrame(dict(zip(CSV_HEADER.split(","), columns, strict=True)))
                 frame.write_csv(file, include_header=False)

@@ -84,7 +84,7 @@ class Forecast(PlainData):
     @property
     def drifted(self) -> bool:
         """Whether the regression's error has doubled since it was adopted."""
-        return any(map(float.__gt__, self.squared_errors[0].tolist(), self.drift_limit.tolist()))
+        return bool(np.count_nonzero(self.squared_errors[0] > self.drift_limit))
 
     def predict(self, time: float, x: Array) -> Array:
         """For a time within a row, or at its start."""

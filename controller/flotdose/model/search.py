@@ -46,7 +46,7 @@ class Search:
         self._moments = self.folds.reduce(x, y)
         self._inputs: int = x.shape[1]
         # With every component PLS is least squares, whatever the weights, and that is solved.
-        self._to_extract = np.array([count * (count < x.shape[1]) for count in self.space.counts])
+        self._to_extract = np.array([n if n < x.shape[1] else 0 for n in self.space.counts])
 
     def run(self, swarm: Swarm, incumbent: Recipe | None = None) -> Found:
         """Both rivals are fitted on the same earlier rows, so neither has seen its test."""
@@ -73,14 +73,14 @@ class Search:
         """The test error of every particle over `folds`, without touching a row."""
         space, width = self.space, folds.stop - folds.start
         indices = np.rint(positions[:, :2]).astype(np.intp)
-        products, least_squares = self._moments.select(indices[:, 1], folds)
+        (train, test), least_squares = self._moments.select(indices[:, 1], folds)
         counts = self._to_extract[indices[:, 0]].repeat(width)
         batch = positions.T.repeat(width, axis=1)
         weights = np.exp(batch[space.log_weights])
-        pls = kernel.extract(products[0], weights, self._inputs, counts.max())
-        b = np.where(counts, pls.coefficients(counts), least_squares)
-        b *= batch[space.shrinkage]
-        squared = kernel.squared_errors(products[1], b).T.reshape(len(positions), -1)
+        pls = kernel.extract(train, weights, self._inputs, counts.max())
+        coefficients = np.where(counts, pls.coefficients(counts), least_squares)
+        coefficients *= batch[space.shrinkage]
+        squared = kernel.squared_errors(test, coefficients).T.reshape(len(positions), -1)
         rmse: Array = np.sqrt(np.add.reduce(squared, axis=1) / squared.shape[1])
         return rmse
 
