@@ -98,6 +98,16 @@ def test_a_window_without_dose_movement_keeps_the_gain_and_updates_the_feed_forw
     assert outcome.model.clean.slopes[1] == pytest.approx(-1, abs=0.6)
 
 
+@pytest.mark.parametrize(("later_gain", "expected"), [(3, 3), (7, 7)])
+def test_a_new_gain_is_taken_only_if_it_holds_on_later_rows(later_gain, expected):
+    incumbent = learn(Bank().operated(72)).model
+    bank = Bank(gain=7)
+    frames = bank.operated(84)
+    bank.gain = later_gain
+    outcome = learn(frames + bank.operated(14), incumbent)
+    assert outcome.model.clean.gain == pytest.approx(expected, rel=0.15)
+
+
 def test_the_gain_does_not_decay_once_the_operators_rows_have_left_the_window():
     bank, settings = Bank(), make_settings()
     learning = settings.learning.model_copy(update={"window_rows": 2880})

@@ -5,6 +5,7 @@ import numpy as np
 from flotdose.control.outcome import Outcome
 from flotdose.control.settings import Settings
 from flotdose.control.signals import CLEAN_ASH, TAILINGS_ASH
+from flotdose.control.target.contest import earlier_part, later_errors
 from flotdose.control.target.evidence import Evidence, Series
 from flotdose.control.target.feed_forward import envelope, fit_feed
 from flotdose.control.target.gain import cautious, why_not
@@ -36,11 +37,17 @@ def optimise(
         return Outcome(None, f"fewer than {MIN_RESULTS} ash results follow a steady, measured feed")
 
     clean = clean.refined(incumbent.timing if incumbent else find_timing(clean, swarm, None))
-    timing = find_timing(clean, swarm, incumbent.timing if incumbent else None)
+    searched = earlier_part(clean) if incumbent else clean
+    timing = find_timing(searched, swarm, incumbent.timing if incumbent else None)
     fit, identified = clean.solve(timing), evidence.time[-1]
     gain = fit.gains.sum()
     figures = {"results": len(clean.surprises), "fitted_gain": gain, "gain_error": fit.gain_error}
     doubt = why_not(fit, clean, timing, incumbent)
+    if incumbent and not doubt:
+        rival = incumbent.timing, np.array(incumbent.clean.gains)
+        error, rival_error = later_errors(clean, searched, timing, *rival)
+        figures |= {"challenger_error": error, "incumbent_error": rival_error}
+        doubt = "" if error < rival_error else "the challenger did no better on later rows"
     if not doubt:
         gains, gain_error = cautious(fit), fit.gain_error / gain
     elif incumbent:
