@@ -31,6 +31,7 @@ class Lockstep:
         """With `auto` the controller is enabled, and its setpoints are the doses in use."""
         self._auto = auto
         self._applied: Mapping[str, float] = {}
+        self._driving = False
         # The operator's two settings stand until a frame changes them, as they do in a PLC.
         self._panel: dict[str, float | None] = {tags.ENABLE: float(auto)}
         if settings.target:
@@ -52,6 +53,9 @@ class Lockstep:
                 for result in results
             ]
         self.controller.warm(rows, results)
+        if rows and self._auto:  # where the pumps stand, unless the first frame says otherwise
+            last = rows[-1].values
+            self._applied = {name: last[name] for name in settings.reagents if name in last}
 
     def step(self, frame: Frame) -> Decision:
         if not self._auto:
@@ -60,11 +64,12 @@ class Lockstep:
             self._panel[name] = frame.readings[name].value
         readings = {name: Reading(value, frame.time) for name, value in self._panel.items()}
         applied = {name: Reading(dose, frame.time) for name, dose in self._applied.items()}
-        if self._panel[tags.ENABLE] == 0:  # the pumps are the operator's again
-            readings |= {**applied, **frame.readings}
-        else:
+        if self._driving and self._panel[tags.ENABLE]:
             readings |= {**frame.readings, **applied}
+        else:
+            readings |= {**applied, **frame.readings}
         decision = self.controller.step(frame.time, readings)
         if self._auto:
             self._applied = decision.setpoints or decision.advised or self._applied
+            self._driving = decision.setpoints is not None
         return decision

@@ -43,7 +43,8 @@ class Service:
     async def _cycle(self, due: float, tasks: asyncio.TaskGroup) -> None:
         now = self._clock.now()
         late_s = max(0.0, now - due)
-        decision = self.controller.step(now, self.inbox.take(now), self._faults(late_s))
+        cut_off = [tag for link in self._links if not link.connected for tag in link.tags]
+        decision = self.controller.step(now, self.inbox.take(now), self._faults(late_s), cut_off)
         self.outbox.send(outputs(decision), beats=decision.beats, tasks=tasks)
         await asyncio.sleep(0)  # lets the writes leave before the bookkeeping
 

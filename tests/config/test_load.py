@@ -89,7 +89,7 @@ def test_run_exits_78_on_a_missing_bad_or_unwired_config(tmp_path, text):
 
 
 def test_a_reload_names_what_changed(load):
-    assert changes(load(), load("10.5", "11")) == {"target.clean_ash": [10.5, 11]}
+    assert changes("bank.toml", load(), load("10.5", "11")) == {"target.clean_ash": [10.5, 11]}
 
 
 @pytest.mark.parametrize(
@@ -97,5 +97,5 @@ def test_a_reload_names_what_changed(load):
     [("mL/min", "L/h"), ("bank/flow", "bank/f"), ("[mqtt]", "[signals.ph]\n[mqtt]")],
 )
 def test_a_reload_refuses_what_needs_a_restart(load, old, new):
-    with pytest.raises(ConfigError, match="only a restart"):
-        changes(load(), load(old, new))
+    with pytest.raises(ConfigError, match=r"bank\.toml: .*only a restart"):
+        changes("bank.toml", load(), load(old, new))

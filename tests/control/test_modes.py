@@ -2,6 +2,7 @@ import pytest
 
 from flotdose.control.modes import Mode
 from flotdose.control.outputs import outputs
+from flotdose.control.readings import Reading
 from tests.control.rig import Rig, alarms
 
 IN_USE = {"frother": 100.0, "collector": 700.0}
@@ -116,6 +117,14 @@ def test_the_target_tag_counts_only_within_its_bounds():
     assert rig.run(2).target == 11
     decision = rig.run(15, clean_ash_target=110.0)
     assert (decision.target, alarms(decision)) == (11, {"target_rejected clean_ash_target"})
+
+
+def test_a_tag_whose_link_is_down_holds_without_an_alarm_of_its_own():
+    rig = Rig().in_auto()
+    for second in range(1, 10):
+        bad = {"feed_flow": Reading(None, rig.now + second)}
+        decision = rig.controller.step(rig.now + second, bad, cut_off=["feed_flow"])
+    assert (decision.mode, alarms(decision)) == (Mode.HOLD, set())
 
 
 def test_status_holds_the_mode_and_the_worst_alarm():

@@ -64,6 +64,14 @@ def test_a_mistyped_assay_moves_no_pump(config):
     assert typo[31]["alarms"] == ["assay_rejected"]
 
 
+def test_a_plant_that_names_no_doses_starts_where_its_history_ended(tmp_path):
+    history, config = tmp_path / "history.csv", tmp_path / "bank.toml"
+    flotdose("example", history)
+    flotdose("init", history, "--clean-ash", 10.5, "-o", config)
+    [first] = lockstep(config, [json.dumps({"time": 0, **FEED})], "--auto")
+    assert (first["mode"], first["alarms"]) == ("auto", [])
+
+
 def test_null_is_bad_and_absent_is_no_news(config):
     quiet = json.dumps({"time": "2027-01-04T00:01:00Z"})
     answers = lockstep(config, [line(0), quiet, line(2, feed_flow=None), line(3)], "--auto")

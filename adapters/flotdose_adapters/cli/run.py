@@ -63,7 +63,7 @@ class Reloader:
         with self._systemd.reloading():
             try:
                 config = load_config(self._path)
-                changed = changes(self._config, config)
+                changed = changes(self._path, self._config, config)
             except ConfigError as error:
                 log.warning("reload_refused", why=str(error))
                 self._refusal = [Condition(Alarm.CONFIG_REFUSED, "", str(error))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from flotdose.control.settings import Settings
@@ -18,7 +19,7 @@ _STRUCTURAL = (
 )
 
 
-def changes(old: Config, new: Config) -> dict[str, list[Any]]:
+def changes(path: Path, old: Config, new: Config) -> dict[str, list[Any]]:
     """Each changed key with its old and new value. Refuses those that need a restart."""
     before, after = (dict(_flat(config.model_dump(mode="json"))) for config in (old, new))
     changed = {
@@ -30,7 +31,7 @@ def changes(old: Config, new: Config) -> dict[str, list[Any]]:
     if new.columns != old.columns:
         refused = ["the list of signals and reagents"]
     if refused:
-        raise ConfigError(f"{', '.join(refused)}: only a restart can change this")
+        raise ConfigError(f"{path}: {', '.join(refused)}: only a restart can change this")
     return changed
 
 

@@ -1,5 +1,6 @@
 """A config file as plain tables. It imports little, so that `status` starts quickly."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,12 @@ def read_document(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: not UTF-8, as TOML must be. Save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
+        number = re.search(r"line (\d+)", str(error))
+        line = content.split(b"\n")[int(number[1]) - 1] if number else b""
+        # Only up to the value, which may be a secret. An invisible character shows as an escape.
+        start = line.decode(errors="replace").partition("=")[0]
         raise ConfigError(
-            f"{path}: not TOML: {error}. Text goes in quotes, a Windows path in 'single' ones, "
+            f"{path}: not TOML: {error}{f', which starts {start!r:.50}' if start else ''}. Text goes in quotes, a Windows path in 'single' ones, "
             "numbers take a decimal point, and true and false are in lower case"
         ) from None
     except RecursionError:

@@ -10,6 +10,7 @@ import structlog
 
 from flotdose.control import tags
 from flotdose.control.decision import Decision
+from flotdose.control.modes import Mode
 from flotdose.control.readings import Frame, Reading
 from flotdose.control.settings import Settings
 from flotdose.errors import InputError
@@ -41,10 +42,12 @@ class LineReader:
     def frame(self, line: bytes) -> tuple[Frame, object]:
         """The line as a frame, and its time as it was written."""
         fields = _fields(line)
-        stamp = fields.pop("time", None)
+        if "time" not in fields:
+            raise InputError('it has no "time"')
+        stamp = fields.pop("time")
         time = _seconds(stamp, "time")
         if time <= self._before:
-            raise InputError(f"time {stamp} is not after that of the line before")
+            raise InputError(f"time {stamp} is not after {iso(self._before)}, an earlier line's")
         auto = bool(fields.pop("auto", False))
         readings = {}
         for key, value in fields.items():
@@ -58,7 +61,7 @@ class LineReader:
 
 
 def answer(decision: Decision, stamp: object = None) -> dict[str, Any]:
-    """Where there are no doses, `reason` says why."""
+    """Where there are no doses, or they are not the strategy's, `reason` says why."""
     doses = decision.doses or decision.advised  # a plant that names no doses starts from ours
     fields: dict[str, Any] = {
         "time": iso(decision.view.now) if stamp is None else stamp,
@@ -68,6 +71,8 @@ def answer(decision: Decision, stamp: object = None) -> dict[str, Any]:
     }
     if doses is None:
         fields["reason"] = decision.obstacle
+    elif decision.mode in (Mode.HOLD, Mode.SHED):
+        fields["reason"] = decision.mode_reason
     return fields
 
 
@@ -97,17 +102,21 @@ def _seconds(stamp: object, key: str) -> float:
 
 
 def _reading(key: str, value: object, time: float) -> Reading:
+    if key == tags.ENABLE:
+        if value not in (True, False):
+            raise InputError(f"{key} is {value!r:.40}: give true or false")
+        return Reading(float(bool(value)), time)
     if not isinstance(value, dict):
-        return Reading(_number(value, flag=key == tags.ENABLE), time)
+        return Reading(_number(value), time)
     parts = {name.lower(): part for name, part in value.items()}
     stamp = parts.get("sampled")
     sampled = None if stamp is None else _seconds(stamp, f"{key}.sampled")
     return Reading(_number(parts.get("value")), time, sampled)
 
 
-def _number(value: Any, *, flag: bool = False) -> float | None:
+def _number(value: Any) -> float | None:
     """Anything that is not a number is Bad."""
     try:
-        return None if isinstance(value, bool) and not flag else float(value)
+        return None if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         return None

@@ -95,7 +95,7 @@ class Handshake:
                 self._still_s = 0.0 if before not in (None, beat) else self._still_s + view.dt
             self._beat = beat
             if self._still_s > self._timeout_s:
-                return f"{tags.PLC_HEARTBEAT} does not change"
+                return f"{tags.PLC_HEARTBEAT} {'is not heard' if beat is None else 'stands still'}"
         for name in self._flags:
             if self._value(name) not in (0, 1):
                 gauge = self._gauges[name]

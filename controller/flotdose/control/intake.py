@@ -7,7 +7,7 @@ from flotdose.control import units
 from flotdose.control.alarms import Alarm, Condition
 from flotdose.control.feed import FeedState, FeedWatch
 from flotdose.control.readings import Frame, Quality, Reading, Result
-from flotdose.control.screening import Assay, Gauge, Screen
+from flotdose.control.screening import Assay, Gauge, Screen, check
 from flotdose.control.settings import Settings
 from flotdose.control.signals import FEED_CONCENTRATION, FEED_FLOW, Signal
 from flotdose.control.window import GAP_S, Row, RowBuilder
@@ -32,13 +32,17 @@ class View(NamedTuple):
     load: float
     """What doses are in proportion to: the solids, or failing them the flow, or 1."""
     feed: FeedState
-    usable: bool
-    """Whether the essential signals are good enough to dose on."""
+    obstacle: str
+    """Which essential signals are not good enough to dose on, if any."""
     results: list[Result]
     """The assays that are new at this step."""
     rows: list[Row]
     """The rows that this step closed."""
     conditions: list[Condition]
+
+    @property
+    def usable(self) -> bool:
+        return not self.obstacle
 
 
 class Intake:
@@ -91,8 +95,7 @@ class Intake:
         self._take_gauges(now, dt, readings)
         values = {name: s.value for name, s in self._screens.items() if s.value is not None}
         lost, conditions = self._faults(now)
-        essential = [name for name in lost if settings.signals[name].essential]
-        usable = FEED_FLOW not in lost if self.feed.state is FeedState.STOPPED else not essential
+        obstacle = self._obstacle(lost) if lost else ""
 
         in_use = {
             name: max(0.0, pump.value)
@@ -102,15 +105,21 @@ class Intake:
         doses = in_use if len(in_use) == len(self.pumps) else None
         solids = units.solids_tph(values, settings.signals, settings.feed.solids_density_g_ml)
         load = _load(values) if solids is None else solids
-        if doses and usable:
+        if doses and not obstacle:
             self.feed.note_doses(doses, load, dt)
 
         good = {name: value for name, value in values.items() if name not in lost} | in_use
         rows = self._rows.add(Row(now, good, manual, self.feed.steady))
         state = self.feed.state
         return View(
-            now, dt, values, lost, doses, solids, load, state, usable, results, rows, conditions
+            now, dt, values, lost, doses, solids, load, state, obstacle, results, rows, conditions
         )
+
+    def _obstacle(self, lost: Mapping[str, str]) -> str:
+        """With no feed, only the flow is needed: to see it come back."""
+        stopped, signals = self.feed.state is FeedState.STOPPED, self._settings.signals
+        needed = [n for n in lost if (n == FEED_FLOW if stopped else signals[n].essential)]
+        return ", ".join(f"{name} is {lost[name]}" for name in needed)
 
     def _take_assays(self, readings: Mapping[str, Reading]) -> list[Result]:
         results, self._entered = self._entered, []
@@ -181,5 +190,7 @@ def _why_refused(assay: Assay) -> str:
             return f"it is far from the last result, {assay.value}. If it is right, enter it again"
         case Quality.FLAT:
             return "the last dozen results were all the same"
+        case _ if assay.latest and check(assay.latest.value, signal) is Quality.GOOD:
+            return "its sampling time is in the future"
         case _:
-            return "it is no measurement, or its sampling time is in the future"
+            return "it is no measurement"

@@ -30,7 +30,7 @@ def next_mode(mode: Mode, plc: PlcState, obstacle: str, held_too_long: bool) -> 
         case Mode.AUTO if obstacle:
             return Mode.HOLD, obstacle
         case Mode.HOLD if not obstacle:
-            return Mode.AUTO, "inputs are good again"
+            return Mode.AUTO, "the inputs that it needs are good"
         case Mode.HOLD if held_too_long:
             return Mode.SHED, f"held too long: {obstacle}"
         case _:

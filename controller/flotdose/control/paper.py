@@ -12,7 +12,7 @@ class PaperStrategy:
     def advise(self, situation: Situation) -> Advice:
         model, view = situation.models.dose, situation.view
         if model is None:
-            return Advice(None, BASIS, "too few rows dosed by people to learn from")
+            return Advice(None, BASIS, "no dose model yet, as it needs 30 rows that people dosed")
         prediction = model.predict(view.values, view.now)
         culprit = prediction.culprit
         return Advice(

@@ -48,9 +48,16 @@ class Controller:
         self._now = 0.0
 
     def step(
-        self, now: float, readings: Mapping[str, Reading], faults: Iterable[Condition] = ()
+        self,
+        now: float,
+        readings: Mapping[str, Reading],
+        faults: Iterable[Condition] = (),
+        cut_off: Collection[str] = (),
     ) -> Decision:
-        """`readings` are the news since the last step; `faults`, what is wrong outside."""
+        """`readings` are the news since the last step, and `faults` what is wrong outside.
+
+        The tags that are `cut_off` raise no alarms of their own: their link's is the one to act on.
+        """
         self._now = now
         self._handshake.listen(now, readings)
         view = self.intake.take(now, readings, manual=self._handshake.manual)
@@ -61,7 +68,8 @@ class Controller:
         self._change_mode(view.dt, plc, obstacle if plc.alive else "the PLC is silent")
         advised = self._shape(view, plc, advice)
 
-        conditions = [*faults, *view.conditions, *plc.conditions, *self._conditions(view, advice)]
+        heard = [c for c in (*view.conditions, *plc.conditions) if c.subject not in cut_off]
+        conditions = [*faults, *heard, *self._conditions(view, advice)]
         alarm_changes = self._annunciator.update(conditions, view.dt)
         return Decision(
             settings=self.settings,
@@ -184,7 +192,7 @@ class Controller:
 
 def _obstacle(view: View, advice: Advice) -> str:
     if not view.usable:
-        return ", ".join(f"{name} is {why}" for name, why in view.lost.items())
+        return view.obstacle
     if advice.doses is None and view.feed is not FeedState.STOPPED:
         return advice.reason or "no advice"
     return ""
