@@ -1,11 +1,25 @@
-"""flotdose's commands as real processes."""
+"""flotdose's commands: as real processes, or in this one."""
 
 import json
 import subprocess
 import sys
 from contextlib import contextmanager
 
+from click.testing import CliRunner
+
+from flotdose_adapters.cli.main import main
+
 FLOTDOSE = [sys.executable, "-m", "flotdose_adapters.cli"]
+
+
+def invoked(*arguments):
+    """In this process, which is quicker. A traceback fails the test."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def finished(*arguments, **options):
+    """In a process of its own, run to its end."""
+    return subprocess.run([*FLOTDOSE, *arguments], capture_output=True, text=True, **options)
 
 
 @contextmanager

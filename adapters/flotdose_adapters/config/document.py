@@ -22,13 +22,18 @@ def read_document(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: not UTF-8, as TOML must be. Save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        number = re.search(r"line (\d+)", str(error))
-        line = content.split(b"\n")[int(number[1]) - 1] if number else b""
-        # Only up to the value, which may be a secret. An invisible character shows as an escape.
-        start = line.decode(errors="replace").partition("=")[0]
         raise ConfigError(
-            f"{path}: not TOML: {error}{f', which starts {start!r:.50}' if start else ''}. Text goes in quotes, a Windows path in 'single' ones, "
-            "numbers take a decimal point, and true and false are in lower case"
+            f"{path}: not TOML: {error}{_start_of_line(content, error)}. Text goes in quotes, "
+            "a Windows path in 'single' ones, numbers take a decimal point, and true and false "
+            "are in lower case"
         ) from None
     except RecursionError:
         raise ConfigError(f"{path}: nested hundreds deep, so not a config") from None
+
+
+def _start_of_line(content: bytes, error: tomllib.TOMLDecodeError) -> str:
+    """Up to the value, which may be a secret. An invisible character shows as an escape."""
+    number = re.search(r"line (\d+)", str(error))
+    line = content.split(b"\n")[int(number[1]) - 1] if number else b""
+    start = line.decode(errors="replace").partition("=")[0]
+    return f", which starts {start!r:.50}" if start else ""

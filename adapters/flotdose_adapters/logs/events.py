@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 import structlog
@@ -15,6 +14,7 @@ from flotdose.control.modes import Mode
 from flotdose.control.signals import CLEAN_ASH
 from flotdose.control.units import grams_per_tonne
 from flotdose.ports import Cycle
+from flotdose_adapters.times import iso
 
 DOSE_EVERY_S = 60.0
 MATERIAL_CHANGE = 0.05
@@ -32,10 +32,6 @@ def _round(value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.5g}") if math.isfinite(value) else None
     return value
-
-
-def iso(utc: float) -> str:
-    return datetime.fromtimestamp(utc, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 class EventLog:

@@ -14,7 +14,7 @@ from flotdose.control.modes import Mode
 from flotdose.control.readings import Frame, Reading
 from flotdose.control.settings import Settings
 from flotdose.errors import InputError
-from flotdose_adapters.logs.events import iso
+from flotdose_adapters.times import iso
 
 MAX_LINE_BYTES = 65_536
 LAST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()

@@ -16,7 +16,7 @@ from flotdose.control.schedule import is_due
 from flotdose.control.settings import Settings
 from flotdose.control.target import response
 from flotdose.control.target.response import ResponseModel
-from flotdose.control.window import Record, Window
+from flotdose.control.window import Record, Row, Window
 
 
 class Models(BaseModel):
@@ -30,6 +30,10 @@ class Models(BaseModel):
     """When it last did."""
     dose: DoseModel | None = None
     response: ResponseModel | None = None
+
+    def dose_model_serves(self, settings: Settings) -> bool:
+        """`target` has no more use for it once it has a response model, which it never drops."""
+        return settings.control.strategy == "paper" or self.response is None
 
 
 Outcomes = Mapping[str, Outcome[BaseModel]]
@@ -49,9 +53,9 @@ class Runner(Protocol):
 
 
 def reoptimise(record: Record, settings: Settings, models: Models) -> Outcomes:
-    outcomes: dict[str, Outcome[BaseModel]] = {
-        "dose": dose_model.optimise(record, settings, models.dose)
-    }
+    outcomes: dict[str, Outcome[BaseModel]] = {}
+    if models.dose_model_serves(settings):
+        outcomes["dose"] = dose_model.optimise(record, settings, models.dose)
     if settings.control.strategy == "target":
         outcomes["response"] = response.optimise(record, settings, models.response)
     return outcomes
@@ -72,13 +76,17 @@ class Learner:
         self.window.results.extend(view.results)
         for row in view.rows:
             self.window.add(row)
-            if self.models.dose and row.manual and row.settled and not settings.learning.frozen:
-                self.models = self.models.model_copy(update={"dose": self.models.dose.learn(row)})
+            if row.manual and row.settled and not settings.learning.frozen:
+                self._learn_dose(row, settings)
         if self._search is None:
             self._start_if_due(settings, drifted)
         if self._search is None or not self._search.done():
             return None
         return self._collect(self._search, view.now)
+
+    def _learn_dose(self, row: Row, settings: Settings) -> None:
+        if self.models.dose and self.models.dose_model_serves(settings):
+            self.models = self.models.model_copy(update={"dose": self.models.dose.learn(row)})
 
     def _start_if_due(self, settings: Settings, drifted: bool) -> None:
         rows, models = self.window.rows_seen, self.models
