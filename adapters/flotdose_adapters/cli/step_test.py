@@ -1,6 +1,7 @@
 """`flotdose step-test`."""
 
 import asyncio
+import signal
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +14,7 @@ from flotdose.control.target import response
 from flotdose.control.target.step_test import StepTest, plan
 from flotdose.errors import ConfigError
 from flotdose.ports import Cycle
+from flotdose_adapters.cli.ranges import Between
 from flotdose_adapters.cli.wiring import assembled, links_of, until_stopped, usual_logs
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.config.schema import Config
@@ -29,7 +31,7 @@ log = structlog.get_logger()
 @click.option("--rounds", type=click.IntRange(1, 20), default=2, help="Six steps make a round.")
 @click.option(
     "--band",
-    type=click.FloatRange(0.1, 5),
+    type=Between(0.1, 5),
     default=1.5,
     help="Stop when clean ash is this many points from its target.",
 )
@@ -37,8 +39,9 @@ def command(path: Path, size: int, hold: int, rounds: int, band: float) -> None:
     """Step the doses around those in use, to learn the plant's response.
 
     Stop the service first. The test begins when the operator enables auto. It goes back to the
-    first g/t and ends early, with status 1, on Ctrl-C, when ash leaves its band or is lost, or when
-    the feed stops. Its rows go into the journal, where the service learns from them.
+    first g/t and ends early, with status 1, on Ctrl-C, when its terminal closes, when ash leaves
+    its band or is lost, or when the feed stops. Its rows go into the journal, where the service
+    learns from them.
     """
     config = load_config(path)
     if config.target is None or "clean_ash" not in config.signals:
@@ -53,6 +56,9 @@ def command(path: Path, size: int, hold: int, rounds: int, band: float) -> None:
 
 
 async def _serve(path: Path, config: Config, test: StepTest, hours: float) -> None:
+    # To die with a dropped ssh session would leave the PLC dosing at the stepped g/t.
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, test.stop, "it got a SIGHUP")
     end = End(test)
     links, observers = links_of(path, config), [*usual_logs(), end]
     async with assembled(path, config, links, observers, strategy=test) as service:
