@@ -4,6 +4,7 @@ import asyncio
 import math
 import signal
 import threading
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -75,6 +76,19 @@ async def test_writes_do_not_pile_up_behind_a_stalled_or_cut_cable(peer, cable, 
     assert {662, 663}.isdisjoint(written.of("frother_setpoint"))
 
 
+@pytest.mark.parametrize("peer", ["mock-opcua", "mock-mqtt"], indirect=True)
+async def test_a_write_without_an_answer_is_named_as_the_cause(peer, monkeypatch):
+    link = link_to(peer.section())
+    async with running(link) as heard:
+        await flowing(peer, heard)
+        await until(lambda: link.connected)
+        monkeypatch.setattr("flotdose_adapters.links.base.RETRY_S", 600)
+        monkeypatch.setattr(link, "_send", AsyncMock(side_effect=TimeoutError))
+        await link.write(SETPOINTS)
+        await until(lambda: heard == ALL_BAD)
+        assert "no answer in time" in link.outage
+
+
 @pytest.mark.parametrize("peer", PROGRAMS, indirect=True)
 async def test_a_frozen_peer_is_given_up_found_again_and_no_bar_to_stopping(peer):
     link, threads = link_to(peer.section(), timeout_s=1), set(threading.enumerate())
@@ -85,7 +99,7 @@ async def test_a_frozen_peer_is_given_up_found_again_and_no_bar_to_stopping(peer
         peer.process.send_signal(signal.SIGCONT)
         await flowing(peer, heard)
 
-    patient = link_to(peer.section(), timeout_s=30)
+    patient = link_to(peer.section())
     async with asyncio.timeout(None) as stopping, running(patient) as heard:
         await flowing(peer, heard)
         peer.process.send_signal(signal.SIGSTOP)

@@ -80,7 +80,7 @@ async def test_garbage_is_bad_and_harms_nothing_else(peer):
 
 @on_mosquitto
 async def test_a_huge_payload_is_refused_without_being_held(peer):
-    link = link_to(peer.section(), timeout_s=30)
+    link = link_to(peer.section())
     async with running(link) as heard:
         await flowing(peer, heard)
         huge = peer.folder / "huge"
@@ -109,7 +109,7 @@ async def publish_apart(peer, code):
 @on_mosquitto
 async def test_a_flood_is_turned_away_at_the_broker_while_other_topics_flow(peer, monkeypatch):
     monkeypatch.setattr("flotdose_adapters.mqtt.link.TEND_S", 1)
-    link, arrived, count = link_to(peer.section(), timeout_s=30), [], 100_000
+    link, arrived, count = link_to(peer.section()), [], 100_000
     on_message = link._on_message
     link._on_message = lambda message: (arrived.append(None), on_message(message))
     async with running(link) as heard:

@@ -3,13 +3,12 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from click.testing import CliRunner
 from pytest import approx
 
 from flotdose.control.tags import Tag
-from flotdose_adapters.cli.main import main
 from flotdose_adapters.mqtt.config import MqttConfig
 from flotdose_adapters.opcua.config import OpcUaConfig
+from tests.processes import invoked
 
 READS = {
     "feed_flow": ("number", 604.5),
@@ -61,9 +60,11 @@ class Record(dict):
 
 
 def link_to(section, tags=TAGS, **settings):
+    """It is patient unless told otherwise, so that a loaded machine is not taken for a fault."""
+    section = {"timeout_s": 30} | section | settings
     if section["url"].startswith("opc"):
-        return OpcUaConfig(**section | {"reread_s": 0.1} | settings).link(tags)
-    return MqttConfig(**section | settings).link(tags)
+        return OpcUaConfig(**{"reread_s": 0.1} | section).link(tags)
+    return MqttConfig(**section).link(tags)
 
 
 @asynccontextmanager
@@ -90,8 +91,6 @@ def alarms(link):
 
 async def flotdose(*arguments, exit_code=0):
     """Runs a command beside this loop, on which the servers go on. Returns what it printed."""
-    result = await asyncio.to_thread(
-        CliRunner().invoke, main, list(map(str, arguments)), catch_exceptions=False
-    )
+    result = await asyncio.to_thread(invoked, *arguments)
     assert result.exit_code == exit_code, result.output
     return result.output

@@ -54,6 +54,7 @@ class BaseLink(ABC, Generic[ConfigT]):
         self.clock_skew_s: float | None = None
         """How far the peer's clock is ahead of ours, if it tells."""
         self._tend_s = tend_s
+        self._write_error: Exception | None = None
 
     @abstractmethod
     def _open(self) -> AbstractAsyncContextManager[None]:
@@ -100,6 +101,7 @@ class BaseLink(ABC, Generic[ConfigT]):
 
     async def _serve(self) -> None:
         self.faults.clear()
+        self._write_error = None
         async with self._open():
             try:
                 await self._tend()
@@ -107,9 +109,10 @@ class BaseLink(ABC, Generic[ConfigT]):
                 while True:
                     await _pause(self._tend_s)
                     await self._tend()
-            except Exception:
+            except Exception as error:
                 self._abort()
-                raise
+                # After a failed write, it was we who closed the connection.
+                raise self._write_error or error from None
             finally:
                 self.connected = False
 
@@ -149,7 +152,7 @@ class BaseLink(ABC, Generic[ConfigT]):
             return failures | (await self._send(encoded) if encoded else {})
         except Exception as error:
             # Left alone, TCP would deliver these values whenever the peer came back.
-            self.connected, self.outage = False, self.explain(error)
+            self.connected, self.outage, self._write_error = False, self.explain(error), error
             self._abort()
             return dict.fromkeys(values, self.outage)
 

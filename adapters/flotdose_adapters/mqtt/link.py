@@ -106,7 +106,7 @@ class MqttLink(BaseLink[MqttConfig]):
         self._connection.abort()
 
     def explain(self, error: Exception) -> str:
-        return super().explain(tls.translate(error))
+        return super().explain(error if self.config.plain_text else tls.translate(error))
 
     def cautions(self) -> Iterable[str]:
         yield from super().cautions()

@@ -44,4 +44,6 @@ def translate(error: Exception) -> Exception:
         )
     if isinstance(error, ssl.SSLError):
         return LinkError(f"TLS failed ({error.reason}). Check that this is the broker's TLS port")
+    if isinstance(error, ConnectionResetError):  # what a plain port may do to a TLS greeting
+        return LinkError("the connection was reset. Check that mqtts:// leads to a TLS port")
     return error
