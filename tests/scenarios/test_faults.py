@@ -113,7 +113,7 @@ async def test_losing_the_broker_that_has_only_assays_does_not_stop_dosing(bank)
         async with FAULTS["killed"].holds(rig, rig.peers["mqtt"]):
             await rig.run_for(120)
             assert state(rig) == ("auto", "enabled")
-            assert {"link_down", "signal_fault"} <= alarms(rig)
+            assert alarms(rig) == {"link_down"}
         await rig.run_for(60)
         assert alarms(rig) == set()
 
@@ -168,6 +168,18 @@ async def test_a_pump_that_does_not_follow_is_handed_back(bank, name):
             assert rig.site.handshake.state == "fallback"
             assert "shed" in {str(decision.mode) for decision in rig.site.decisions}
         await stays_out_until_enabled(rig)
+
+
+async def test_what_the_plc_doses_by_its_fallback_is_not_learnt_as_an_operators(bank):
+    async with bank("opcua") as rig:
+        async with fault(rig, "pump-in-local"):
+            await rig.run_for(300)
+        assert state(rig) == ("ready", "fallback")
+        rows = rig.service.controller.learner.window.record().rows
+        assert not rows.manual[-1]
+        rig.site.press(on=False)
+        await rig.run_for(180)
+        assert rig.service.controller.learner.window.record().rows.manual[-1]
 
 
 async def test_dosing_goes_on_through_a_clock_jump_a_mistyped_assay_and_a_crashed_search(bank):

@@ -67,5 +67,6 @@ class Site:
             values[name + tags.FLOW] = flow
             values[name + tags.REMOTE] = name not in self.in_local
         values[tags.ENABLE] = self.handshake.enable
+        values[tags.PLC_FALLBACK] = self.handshake.fallback
         values[tags.PLC_HEARTBEAT] = self.handshake.plc_heartbeat
         return values
