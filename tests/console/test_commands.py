@@ -2,39 +2,36 @@ import asyncio
 import json
 import subprocess
 import sys
-from datetime import UTC, datetime
 
 import pytest
-from click.testing import CliRunner
 
-from flotdose_adapters.cli.main import main
 from flotdose_adapters.console import server
 from flotdose_adapters.console.client import SOCKET, NotLive, address, ask
 from flotdose_adapters.journal.records import Assayed
+from flotdose_adapters.times import iso
 from tests.journal.bank import HOUR, Bank
+from tests.processes import invoked
 
 pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
+
+MONTH = 30 * 24 * HOUR
+"""Plant time races while a command starts up, but never by this much."""
 
 
 @pytest.fixture
 async def bank(tmp_path):
     """In a folder too deep for a socket's address."""
     (folder := tmp_path / ("deep" * 30)).mkdir()
-    bank = Bank(folder, signals__clean_ash_lab={})
+    bank = Bank(folder, signals__clean_ash_lab={"stale_s": MONTH})
     async with bank.service():
         await bank.shift(manual_h=0.5, auto_h=0.5)
         yield bank
 
 
 async def flotdose(bank, command, *arguments):
-    typed = [command, str(bank.path), *arguments]
-    done = asyncio.create_task(asyncio.to_thread(CliRunner().invoke, main, typed))
+    done = asyncio.create_task(asyncio.to_thread(invoked, command, bank.path, *arguments))
     await (bank.advance_until(done.done) if command == "lab" else done)
     return done.result()
-
-
-def stamp(utc):
-    return datetime.fromtimestamp(utc, UTC).isoformat()
 
 
 async def test_status_shows_mode_inputs_doses_and_alarms(bank):
@@ -71,17 +68,18 @@ async def test_a_dead_service_is_not_live_and_takes_no_assay(tmp_path):
     assert (bank.directory / SOCKET).exists()
     status = await flotdose(bank, "status", "--json")
     assert status.exit_code == 3 and json.loads(status.stdout)["live"] is False
-    lab = CliRunner().invoke(main, ["lab", str(bank.path), "10.4", "--sampled", "now"])
+    lab = invoked("lab", bank.path, "10.4", "--sampled", "now")
     assert lab.exit_code == 3 and "not running" in lab.stderr
 
 
 async def test_lab_enters_and_corrects_an_assay(bank):
     bank.offset_s = 5 * HOUR
     sampled = bank.now() + bank.offset_s - 1200
-    first = await flotdose(bank, "lab", "10,9", "--sampled", stamp(sampled + 20))
+    first = await flotdose(bank, "lab", "10,9", "--sampled", iso(sampled + 20))
     assert first.exit_code == 0 and "clean_ash_lab = 10.9" in first.stdout
+    assert "stale" not in first.stdout
     assert bank.cycle.decision.view.values["clean_ash_lab"] == 10.9
-    second = await flotdose(bank, "lab", "10.4", "--sampled", stamp(sampled))
+    second = await flotdose(bank, "lab", "10.4", "--sampled", iso(sampled))
     assert "replaces 10.9" in second.stdout
 
     def stored():
@@ -89,6 +87,11 @@ async def test_lab_enters_and_corrects_an_assay(bank):
 
     await bank.advance_until(lambda: len(stored()) == 2)
     assert stored() == [(10.9, sampled + 20), (10.4, sampled + 20)]
+
+
+async def test_lab_says_when_a_result_is_too_old_to_be_fresh(bank):
+    old = await flotdose(bank, "lab", "10.4", "--sampled", iso(bank.now() - 2 * MONTH))
+    assert old.exit_code == 0 and "stale by that age" in old.stdout
 
 
 async def test_lab_reports_no_success_before_a_step_has_the_assay(bank):
@@ -102,12 +105,12 @@ async def test_lab_reports_no_success_before_a_step_has_the_assay(bank):
         ("105", 0, "clean_ash_lab", "outside the configured range"),
         ("nan", 0, "clean_ash_lab", "no measurement"),
         ("ten", 0, "clean_ash_lab", "not a number"),
-        ("10.5", 9 * HOUR, "clean_ash_lab", "in the future"),
+        ("10.5", MONTH, "clean_ash_lab", "in the future"),
         ("10.5", 0, "feed_flow", "not an assay"),
     ],
 )
 async def test_lab_refuses(bank, value, later_s, assay, words):
-    sampled = stamp(bank.now() + later_s)
+    sampled = iso(bank.now() + later_s)
     refused = await flotdose(bank, "lab", value, "--sampled", sampled, "--assay", assay)
     assert refused.exit_code and words in refused.stderr
     assert "clean_ash_lab" not in (await bank.advance(20)).view.values

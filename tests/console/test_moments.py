@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from flotdose_adapters.cli.shift_options import moment
+from flotdose_adapters.cli.moments import moment
 
 
 @pytest.fixture(autouse=True)

@@ -1,11 +1,9 @@
-import subprocess
-
 import pytest
 
 from flotdose.errors import ConfigError
 from flotdose_adapters.journal.directory import AlreadyRunning, only_instance, state_directory
 from tests.journal.bank import Bank
-from tests.processes import FLOTDOSE
+from tests.processes import finished
 
 
 @pytest.mark.parametrize(
@@ -52,6 +50,5 @@ async def test_a_second_instance_is_refused_until_the_first_ends(tmp_path):
 def test_run_says_so_and_exits_75(tmp_path):
     bank = Bank(tmp_path)
     with only_instance(bank.directory):
-        run = [*FLOTDOSE, "run", bank.path]
-        ended = subprocess.run(run, capture_output=True, text=True, timeout=120)
+        ended = finished("run", bank.path)
     assert ended.returncode == 75 and "already running" in ended.stderr

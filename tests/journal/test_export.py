@@ -1,18 +1,17 @@
 import csv
 
 import pytest
-from click.testing import CliRunner
 
 from flotdose.control.intake import digest
 from flotdose.control.readings import Reading
-from flotdose_adapters.cli.main import main
 from flotdose_adapters.history.frames import frames
 from flotdose_adapters.history.reader import read_history
 from tests.journal.bank import Bank
+from tests.processes import invoked
 
 
 def flotdose(*arguments):
-    done = CliRunner().invoke(main, list(map(str, arguments)))
+    done = invoked(*arguments)
     assert done.exit_code == 0, done.output
     return done.stdout
 

@@ -10,13 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from click.testing import CliRunner
 
 from flotdose.control.modes import Mode
-from flotdose_adapters.cli.main import main
 from flotdose_adapters.journal.database import VERSION, opened
 from flotdose_adapters.journal.records import TABLES
 from tests.journal.bank import HOUR, START, Bank
+from tests.processes import invoked
 
 HERE = Path(__file__).parent
 
@@ -30,7 +29,7 @@ async def test_a_stored_journal_resumes_reports_and_goes_on(tmp_path, version):
         assert all(list(database.read(kind)) for kind in TABLES)
 
     page = tmp_path / "page.html"
-    assert CliRunner().invoke(main, ["report", str(bank.path), "-o", str(page)]).exit_code == 0
+    assert invoked("report", bank.path, "-o", page).exit_code == 0
     assert "In auto for 25%" in page.read_text("utf-8")
 
     bank.enable = True

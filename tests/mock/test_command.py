@@ -4,7 +4,7 @@ import signal
 import socket
 import subprocess
 
-from tests.processes import FLOTDOSE, mock_plant, running, wait_for
+from tests.processes import finished, mock_plant, running, wait_for
 
 
 def test_run_takes_the_printed_config_as_it_is_and_the_operator_has_the_last_word(tmp_path):
@@ -20,7 +20,6 @@ def test_run_takes_the_printed_config_as_it_is_and_the_operator_has_the_last_wor
 def test_a_port_that_is_taken_is_a_plain_error():
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = str(other.getsockname()[1])
-        command = [*FLOTDOSE, "mock", "--protocol", "mqtt", "--mqtt-port", port]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = finished("mock", "--protocol", "mqtt", "--mqtt-port", port)
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith("Error: Address already in use")

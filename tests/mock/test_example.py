@@ -1,7 +1,5 @@
 import pytest
-from click.testing import CliRunner
 
-from flotdose_adapters.cli.main import main
 from flotdose_adapters.history.names import DOSES, INPUTS, map_signals
 from flotdose_adapters.history.reader import read_history
 from flotdose_adapters.mock.history import write_history
@@ -10,6 +8,7 @@ from flotdose_adapters.mock.plant import Plant
 from flotdose_adapters.mock.spec import PlantSpec
 from flotdose_adapters.trial.run import DAY_MIN, run
 from flotdose_adapters.trial.strategies import START_UTC
+from tests.processes import invoked
 
 
 def generate(path):
@@ -20,7 +19,7 @@ def generate(path):
 
 def test_the_example_is_marked_as_simulated_and_is_what_the_mock_plant_gives(tmp_path):
     shipped, made = tmp_path / "shipped.csv", tmp_path / "made.csv"
-    assert CliRunner().invoke(main, ["example", str(shipped)]).exit_code == 0
+    assert invoked("example", shipped).exit_code == 0
     assert shipped.read_text().startswith("Simulated")
     generate(made)
     ours, theirs = read_history([shipped]).series, read_history([made]).series
@@ -32,5 +31,5 @@ def test_the_example_is_marked_as_simulated_and_is_what_the_mock_plant_gives(tmp
 def test_the_example_does_not_overwrite_another_file(tmp_path):
     mine = tmp_path / "mine.csv"
     mine.write_text("precious")
-    result = CliRunner().invoke(main, ["example", str(mine)])
+    result = invoked("example", mine)
     assert (result.exit_code, mine.read_text()) == (65, "precious")

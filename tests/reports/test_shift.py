@@ -2,14 +2,13 @@ import re
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from flotdose.control.window import Row
-from flotdose_adapters.cli.main import main
 from flotdose_adapters.journal.database import opened
 from flotdose_adapters.journal.records import Alarmed, Assayed, Decided, Remembered
 from flotdose_adapters.reports.shift_contrast import contrast
 from tests.journal.bank import HOUR, START, Bank
+from tests.processes import invoked
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -37,9 +36,9 @@ def bank(tmp_path):
 
 def report(bank, *options):
     page = bank.path.with_name("page.html")
-    done = CliRunner().invoke(main, ["report", str(bank.path), "-o", str(page), *options])
+    done = invoked("report", bank.path, "-o", page, *options)
     if done.exit_code:
-        return done.stderr or repr(done.exception)
+        return done.stderr
     html = page.read_text("utf-8")
     assert HOSTILE not in html
     return " ".join(re.sub(r"<svg.*</svg>|<[^>]*>", " ", html, flags=re.S).split())
@@ -89,6 +88,14 @@ def test_refusals(bank):
     assert "is damaged" in report(bank, "--force")
     bank.journal.unlink()
     assert "has not yet run" in report(bank, "--force")
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_not_even_force_replaces_the_config_or_the_journal(bank, command):
+    for precious in (bank.path, bank.journal):
+        content = precious.read_bytes()
+        assert "reads" in invoked(command, bank.path, "-o", precious, "--force").stderr
+        assert precious.read_bytes() == content
 
 
 def test_the_uncertainty_allows_for_slow_drift():

@@ -1,19 +1,19 @@
 import json
 import os
+import pty
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+import click
 import pytest
-from click.testing import CliRunner
 
-from flotdose_adapters.cli.main import main
-from tests.processes import FLOTDOSE
+from tests.processes import FLOTDOSE, finished, invoked
 
 
 def simulate(folder, *options):
-    command = [*FLOTDOSE, "simulate", "--speed", "1e6"]
     environment = os.environ | {"TMPDIR": str(folder)}
-    done = subprocess.run([*command, *options], env=environment, capture_output=True, text=True)
+    done = finished("simulate", "--speed", "1e6", *options, env=environment)
     assert (done.returncode, done.stderr) == (0, "")
     return [json.loads(line) for line in done.stdout.splitlines()]
 
@@ -35,13 +35,40 @@ def test_two_hours_tell_the_whole_story_and_the_same_one_on_either_protocol(tmp_
     assert errors[0] == pytest.approx(errors[1], abs=0.005)
 
 
-def test_a_scenario_shows_the_fault_the_shed_and_the_way_back(tmp_path):
-    lines = simulate(tmp_path, "--hours", "0.5", "--scenario", "blocked-pump")
+def test_a_scenario_shows_the_fault_and_the_way_back_with_no_false_alarm(tmp_path):
+    lines = simulate(tmp_path, "--hours", "0.5", "--scenario", "link-cut")
     modes = [line["mode"] for line in lines if line["event"] == "mode"]
-    assert modes == ["ready", "auto", "shed", "ready", "auto"]
+    assert modes == ["ready", "auto", "hold", "ready", "auto"]
+    raised = {line["alarm"] for line in lines if line["event"] == "alarm"}
+    assert "link_down" in raised and "write_failed" not in raised
+
+
+def test_a_terminal_gets_the_story_in_plain_words_that_fit_it(tmp_path):
+    screen, terminal = pty.openpty()
+    command = [*FLOTDOSE, "simulate", "--speed=1e6", "--hours=0.5", "--scenario=blocked-pump"]
+    environment = os.environ | {"TMPDIR": str(tmp_path), "COLUMNS": "80"}
+    shown = []
+    with subprocess.Popen(command, stdout=terminal, env=environment) as process:
+        os.close(terminal)
+        with os.fdopen(screen, encoding="utf-8") as lines, suppress(OSError):  # how a terminal ends
+            shown += (click.unstyle(line).rstrip() for line in lines)
+    *story, report = shown
+    assert process.returncode == 0 and report.startswith("Report: ")
+    assert max(map(len, story)) <= 80
+    text = " ".join(story)
+    for words in (
+        "Mode auto",
+        "Re-optimised",
+        "Mode shed",
+        "Alarm shed raised",
+        "enabled ",
+        "off target by",
+    ):
+        assert words in text
+    assert "{" not in text
 
 
 def test_a_scenario_on_the_wrong_protocol_is_refused():
-    result = CliRunner().invoke(main, ["simulate", "--scenario", "garbage", "--protocol", "opcua"])
+    result = invoked("simulate", "--scenario", "garbage", "--protocol", "opcua")
     assert result.exit_code == 2
     assert "needs --protocol mqtt" in result.stderr

@@ -1,16 +1,15 @@
 import json
 
 import pytest
-from click.testing import CliRunner
 
-from flotdose_adapters.cli.main import main
 from flotdose_adapters.mock.random_plants import random_plant
 from flotdose_adapters.trial.compare import Trial
+from tests.processes import invoked
 
 
 def test_the_command_scores_all_six_and_draws_their_trends(tmp_path):
     report = tmp_path / "trial.html"
-    result = CliRunner().invoke(main, ["trial", "--days", "1", "--json", "--report", str(report)])
+    result = invoked("trial", "--days", 1, "--json", "--report", report)
     errors = {name: score["rms_ash_error"] for name, score in json.loads(result.stdout).items()}
     assert list(errors) == [
         *("operator", "fixed rates", "g/t ratio", "g/t ratio + PI", "paper", "target")
@@ -21,7 +20,7 @@ def test_the_command_scores_all_six_and_draws_their_trends(tmp_path):
 
 @pytest.mark.parametrize("arguments", [["--days", "nan"], ["--days", "0"], ["--report", __file__]])
 def test_the_command_refuses_bad_options_before_it_runs(arguments):
-    result = CliRunner().invoke(main, ["trial", *arguments])
+    result = invoked("trial", *arguments)
     assert result.exit_code in (2, 65)
     assert arguments[0] in result.stderr
 

@@ -13,6 +13,7 @@ import tomlkit
 from pydantic import ValidationError
 
 from flotdose.errors import ConfigError, InputError
+from flotdose_adapters.cli.ranges import Between
 from flotdose_adapters.config.document import read_document
 from flotdose_adapters.config.load import load_section
 from flotdose_adapters.config.schema import Config
@@ -38,7 +39,7 @@ SECTIONS = {
     "--listen",
     "listen_s",
     metavar="SECONDS",
-    type=click.FloatRange(0, 86400),
+    type=Between(0, 86400),
     default=5,
     show_default=True,
     help="How long to listen to a broker.",

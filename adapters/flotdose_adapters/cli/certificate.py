@@ -5,19 +5,20 @@ from pathlib import Path
 import click
 
 from flotdose.errors import InputError
+from flotdose_adapters.cli.files import config_argument
 from flotdose_adapters.config.load import load_section
 from flotdose_adapters.opcua import certificates
 from flotdose_adapters.opcua.config import OpcUaConfig
 
 
 @click.command()
-@click.argument("path", metavar="CONFIG", type=click.Path(path_type=Path))
-def command(path: Path) -> None:
+@config_argument
+def command(config_path: Path) -> None:
     """Make the OPC UA client certificate and its key, where the config says they are.
 
     A pair that exists is shown and never replaced, since the server's trust rests on it.
     """
-    config = load_section(path, "opcua", OpcUaConfig)
+    config = load_section(config_path, "opcua", OpcUaConfig)
     pair = config.certificate, config.private_key
     existing = [file for file in pair if file.exists()]
     if len(existing) == 1:
@@ -29,4 +30,4 @@ def command(path: Path) -> None:
     if existing:
         click.echo("To make a new one, move both files away first.")
     else:
-        click.echo(f"Have the server trust the certificate, then run: flotdose trust {path}")
+        click.echo(f"Have the server trust the certificate, then run: flotdose trust {config_path}")

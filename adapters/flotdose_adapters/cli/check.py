@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from flotdose_adapters.cli.files import config_argument
+from flotdose_adapters.cli.ranges import Between
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.links.findings import Finding, examine
@@ -15,19 +17,19 @@ COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
 
 @click.command()
-@click.argument("path", metavar="CONFIG", type=click.Path(path_type=Path))
+@config_argument
 @click.option(
     "--listen",
     "listen_s",
     metavar="SECONDS",
-    type=click.FloatRange(1, 86400),
+    type=Between(1, 86400),
     default=15,
     show_default=True,
     help="How long to wait for a tag that is silent.",
 )
-def command(path: Path, listen_s: float) -> None:
+def command(config_path: Path, listen_s: float) -> None:
     """Test every link and tag of a config, writing nothing. Exits with 1 on any problem."""
-    config = load_config(path)
+    config = load_config(config_path)
     click.echo(f"Listening for up to {listen_s:g} s.", err=True)
     findings = asyncio.run(_examine(config, listen_s))
     width = max(len(finding.subject) for finding in findings)

@@ -10,6 +10,7 @@ from flotdose.errors import InputError
 from flotdose.study import forward, paper
 from flotdose.study.result import Study
 from flotdose.study.table import Table
+from flotdose_adapters.cli.files import check_folder
 from flotdose_adapters.cli.reading import HISTORY_FILE, names, read_aloud, reading_options
 from flotdose_adapters.history.config import ReadOptions
 from flotdose_adapters.history.manual import manual_rows
@@ -81,8 +82,7 @@ def _check_target(path: Path | None, option: str, mark: str) -> None:
         return
     if str(path) == "-":
         raise InputError(f"{option} writes a file. Give it a name.")
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {path.parent}. Make it, or give {option} another.")
+    check_folder(path, option)
     if path.is_file():
         with path.open("rb") as file:
             start = file.read(1000)

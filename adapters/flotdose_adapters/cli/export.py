@@ -7,30 +7,33 @@ from pathlib import Path
 
 import click
 
-from flotdose_adapters.cli import shift_options as options
+from flotdose_adapters.cli.files import FILE, check_output, config_argument, force_option
+from flotdose_adapters.cli.moments import period_options
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.history.units import is_unit
+from flotdose_adapters.journal.database import JOURNAL
 from flotdose_adapters.journal.directory import state_directory
 from flotdose_adapters.journal.export import export_columns, export_lines
 from flotdose_adapters.journal.period import period_of
 
 
 @click.command()
-@options.config_argument
-@click.option("-o", "--output", type=options.FILE, help="The CSV file. Without it, it is printed.")
-@options.period_to_file
+@config_argument
+@click.option("-o", "--output", type=FILE, help="The CSV file. Without it, it is printed.")
+@period_options
+@force_option
 def command(
     config_path: Path, output: Path | None, since: float | None, until: float | None, force: bool
 ) -> None:
     """Write the journal, or a period of it, as a CSV file that `evaluate` and `init` read."""
-    config = load_config(config_path)
+    config, directory = load_config(config_path), state_directory(config_path)
     if output:
-        options.refuse_to_replace(output, force)
+        check_output(output, "-o", force, inputs=[config_path, directory / JOURNAL])
     # A name is letters and digits, and a unit is shown only if it is one: no cell is a formula.
     sections = (config.signals | config.reagents).items()
     headings = {name: f"{name} ({each.unit})" for name, each in sections if is_unit(each.unit)}
     with (
-        period_of(state_directory(config_path), config, since, until) as period,
+        period_of(directory, config, since, until) as period,
         # Excel reads UTF-8 only after a byte order mark.
         output.open("w", encoding="utf-8-sig") if output else nullcontext(sys.stdout) as file,
     ):

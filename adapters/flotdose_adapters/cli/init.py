@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from flotdose.errors import InputError
+from flotdose_adapters.cli.files import FILE, check_output, force_option
 from flotdose_adapters.cli.reading import HISTORY_FILE, names, read_aloud, reading_options
 from flotdose_adapters.config.propose import propose
 from flotdose_adapters.config.propose_remarks import remarks
@@ -15,12 +15,7 @@ from flotdose_adapters.history.config import HistoryConfig, ReadOptions
 @click.command()
 @click.argument("files", metavar="[HISTORY]...", nargs=-1, type=HISTORY_FILE)
 @click.option("--clean-ash", type=float, help="The clean coal ash to hold, in %.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The config to write. Without it, the config is printed.",
-)
+@click.option("-o", "--output", type=FILE, help="The config to write. Without it, it is printed.")
 @click.option(
     "--strategy",
     type=click.Choice(["target", "paper"]),
@@ -30,7 +25,7 @@ from flotdose_adapters.history.config import HistoryConfig, ReadOptions
 )
 @click.option("--inputs", callback=names, help="Input columns: a,b or feed_flow=FT101,b.")
 @click.option("--outputs", callback=names, help="Dose columns: c,d or frother=FC201,d.")
-@click.option("--force", is_flag=True, help="Replace the config if it exists.")
+@force_option
 @reading_options
 def command(
     files: tuple[Path, ...],
@@ -49,10 +44,8 @@ def command(
         raise click.UsageError("Give --clean-ash in %, between 1 and 50, such as 10.5.")
     if (inputs or outputs) and not files:
         raise click.UsageError("--inputs and --outputs name columns, so they need a HISTORY file.")
-    if output and output.exists() and any(map(output.samefile, files)):
-        raise InputError(f"{output} is a history file. Give -o another name.")
-    if output and output.exists() and not force:
-        raise InputError(f"{output} exists. Give -o another name, or --force to replace it.")
+    if output:
+        check_output(output, "-o", force, inputs=files)
 
     history = read_aloud(files, options) if files else None
     paths = tuple(_seen_from(output, file) for file in files)

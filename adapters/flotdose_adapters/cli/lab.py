@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
-from flotdose_adapters.cli.shift_options import config_argument, moment
+from flotdose_adapters.cli.files import config_argument
+from flotdose_adapters.cli.moments import moment
 from flotdose_adapters.console.client import TIMEOUT_S, NotLive, ask
 from flotdose_adapters.journal.directory import state_directory
+from flotdose_adapters.times import duration, local
 
 
 def _number(text: str) -> float:
@@ -43,8 +45,10 @@ def command(config_path: Path, value: float, sampled: float, assay: str | None) 
         taken = ask(directory, "lab", timeout_s, value=value, sampled=sampled, assay=assay)
     except NotLive as silence:
         raise NotLive(f"{silence}. Enter the assay again when the service is back") from None
-    when = time.strftime("%F %R", time.localtime(sampled))
-    age_h = max(0.0, time.time() - sampled) / 3600
-    click.echo(f"The service has {taken['assay']} = {value:g}, sampled {when}, {age_h:.1f} h ago.")
+    age_s = max(0.0, time.time() - sampled)
+    when = f"{local(sampled)}, {duration(age_s)} ago"
+    click.echo(f"The service has {taken['assay']} = {value:g}, sampled {when}.")
     if taken["replaces"] is not None:
         click.echo(f"It replaces {taken['replaces']:g}.")
+    if taken["stale"]:
+        click.echo("Results are stale by that age, so check that the time is right.")

@@ -1,7 +1,6 @@
 """The options that choose a mock plant, shared by `trial`, `simulate` and `mock`."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -17,16 +16,6 @@ protocol_option = click.option(
     show_default=True,
     help="With both, the assays and the make-up water are on MQTT and the rest on OPC UA.",
 )
-
-
-class Between(click.FloatRange):
-    """A range that also refuses NaN, which no comparison does."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        number = super().convert(value, param, ctx)
-        if math.isnan(number):
-            self.fail(f"{value} is not a number.", param, ctx)
-        return number
 
 
 def plant_options(command: Callable[..., None]) -> Callable[..., None]:

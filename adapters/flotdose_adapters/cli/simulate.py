@@ -11,27 +11,31 @@ from typing import Any
 
 import click
 import structlog
-from rich.console import Console
 
 from flotdose.ports import Observer
-from flotdose_adapters.cli.plant_options import Between, plant_options, protocol_option
-from flotdose_adapters.cli.report import write_report
+from flotdose_adapters.cli.plant_options import plant_options, protocol_option
+from flotdose_adapters.cli.ranges import Between
 from flotdose_adapters.cli.wiring import assembled, links_of, until_stopped, usual_logs
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.config.render import render_config
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.journal.directory import state_directory
-from flotdose_adapters.logs.events import EventLog, iso, rounded
+from flotdose_adapters.journal.period import period_of
+from flotdose_adapters.logs.events import rounded
 from flotdose_adapters.logs.output import logging_to
 from flotdose_adapters.mock.cable import Cable
 from flotdose_adapters.mock.commissioning import Protocol, fronts_for, proposed, wired
 from flotdose_adapters.mock.site import Site
 from flotdose_adapters.mock.spec import PlantSpec
 from flotdose_adapters.reports.scores import print_scores
+from flotdose_adapters.reports.shift import shift_page
 from flotdose_adapters.simulation.faults import FAULTS
+from flotdose_adapters.simulation.narration import Narrator
 from flotdose_adapters.simulation.peer import Peer
 from flotdose_adapters.simulation.rig import Rig
 from flotdose_adapters.simulation.story import Story
+from flotdose_adapters.times import iso
+from flotdose_adapters.trial.run import Score
 
 # An exchange takes milliseconds, and every tag must be heard anew in each.
 HURRIED: dict[str, dict[str, Any]] = {
@@ -70,26 +74,34 @@ def command(
     path = Path(tempfile.mkdtemp(prefix="flotdose-"), "simulation.toml")
     site = Site(spec, time.time() // 60 * 60, spec.history_min)
     story = Story(site, minutes, scenario)
-    # A person cannot read a `dose` line for each plant minute at this speed.
-    logs: Sequence[Observer] = [EventLog()] if sys.stdout.isatty() else usual_logs()
+    on_terminal = sys.stdout.isatty()
 
     async def play() -> None:
         config = proposed(site, path.parent)
-        async with simulated(site, config, path, protocol, speed, logs) as rig:
+        async with simulated(site, config, path, protocol, speed, usual_logs()) as rig:
             await story.play(rig)
 
     with logging_to(sys.stdout):
+        if on_terminal:
+            structlog.configure(processors=[Narrator(site.plant.target_ash)])
         asyncio.run(until_stopped(play()))
         if not (scores := story.scores()):
             raise click.Abort
         report = path.with_name("report.html")
-        write_report(load_config(path), state_directory(path), report)
+        with period_of(state_directory(path), load_config(path), None, None) as whole_run:
+            report.write_text(shift_page("simulated bank", whole_run), encoding="utf-8")
         figures = {who: rounded(score._asdict()) for who, score in scores.items()}
         log.info("summary", timestamp=iso(site.now_utc), **figures, report=str(report))
-    if sys.stdout.isatty():
-        click.echo("\nSince the switch to auto, on the same simulated feed and coal:")
-        print_scores(scores, Console())
+    if on_terminal:
+        print_scores(_verdict(**scores), scores)
         click.echo(f"Report: {report}")
+
+
+def _verdict(operator: Score, controller: Score) -> str:
+    return (
+        f"\nSince the switch to auto, ash was off target by {controller.rms_ash_error:.2f} points "
+        f"(RMS). By hand, on the same simulated feed and coal, it was {operator.rms_ash_error:.2f}."
+    )
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from flotdose_adapters.cli.shift_options import config_argument
+from flotdose_adapters.cli.files import config_argument
 from flotdose_adapters.console.client import NotLive, ask
 from flotdose_adapters.console.screen import screen
 from flotdose_adapters.journal.directory import state_directory

@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 import click
-from rich.console import Console
 
-from flotdose.errors import InputError
-from flotdose_adapters.cli.plant_options import Between, plant_options
+from flotdose_adapters.cli.files import FILE, check_output, force_option
+from flotdose_adapters.cli.plant_options import plant_options
+from flotdose_adapters.cli.ranges import Between
 from flotdose_adapters.mock.spec import PlantSpec
 from flotdose_adapters.reports.scores import print_scores
 from flotdose_adapters.reports.trial import describe, trial_page
@@ -26,19 +26,16 @@ from flotdose_adapters.trial.run import DAY_MIN
 )
 @click.option(
     "--report",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="Where to write the page of trends. Without it, a new temporary folder.",
 )
-@click.option("--force", is_flag=True, help="Replace the report if it exists.")
+@force_option
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @plant_options
 def command(spec: PlantSpec, days: float, report: Path | None, force: bool, as_json: bool) -> None:
     """Compare strategies and baselines on a mock plant, with the same disturbances for all."""
     report = report or Path(tempfile.mkdtemp(prefix="flotdose-"), "trial.html")
-    if report.exists() and not force:
-        raise InputError(f"{report} exists. Give --report another name, or --force to replace it.")
-    if not report.parent.is_dir():
-        raise InputError(f"There is no folder {report.parent} for the report. Make it first.")
+    check_output(report, "--report", force)
 
     trial, runs = Trial(spec, round(days * DAY_MIN)), {}
     for number, name in enumerate(trial.contenders, start=1):
@@ -51,6 +48,5 @@ def command(spec: PlantSpec, days: float, report: Path | None, force: bool, as_j
     if as_json:
         click.echo(json.dumps({name: score._asdict() for name, score in scores.items()}, indent=2))
     else:
-        click.echo(plant)
-        print_scores(scores, Console())
+        print_scores(plant, scores)
     click.echo(f"Trends: {report}", err=as_json)

@@ -8,6 +8,7 @@ import click
 from cryptography import x509
 
 from flotdose.errors import InputError
+from flotdose_adapters.cli.files import config_argument
 from flotdose_adapters.config.load import load_section
 from flotdose_adapters.links.trouble import LinkError
 from flotdose_adapters.opcua import certificates, security
@@ -15,16 +16,16 @@ from flotdose_adapters.opcua.config import OpcUaConfig
 
 
 @click.command()
-@click.argument("path", metavar="CONFIG", type=click.Path(path_type=Path))
+@config_argument
 @click.argument("fingerprint", nargs=-1)
 @click.option("--replace", is_flag=True, help="Replace a different certificate pinned before.")
-def command(path: Path, fingerprint: tuple[str, ...], replace: bool) -> None:
+def command(config_path: Path, fingerprint: tuple[str, ...], replace: bool) -> None:
     """Pin the OPC UA server's certificate, if it has this SHA-256 or SHA-1 FINGERPRINT.
 
     Take the fingerprint from the server's own configuration tool: whatever answers on the network
     may be an impostor. Without one, the certificate is only shown.
     """
-    config = load_section(path, "opcua", OpcUaConfig)
+    config = load_section(config_path, "opcua", OpcUaConfig)
     shown, pin = _fetch(config), config.server_certificate
     click.echo(f"{config.url} shows\n{certificates.describe(shown)}")
     if pin.exists() and not replace and certificates.load(pin, "Add --replace") == shown:
@@ -33,7 +34,7 @@ def command(path: Path, fingerprint: tuple[str, ...], replace: bool) -> None:
     if not fingerprint:
         raise InputError(
             "not pinned yet. Look up the fingerprint in the server's own tool, "
-            f"then run: flotdose trust {path} FINGERPRINT"
+            f"then run: flotdose trust {config_path} FINGERPRINT"
         )
     given = re.sub(r"[\W_]", "", "".join(fingerprint)).upper()
     if given not in certificates.fingerprints(shown).values():

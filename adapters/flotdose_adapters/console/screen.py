@@ -6,6 +6,8 @@ from typing import Any
 
 from click import style
 
+from flotdose_adapters.times import duration
+
 _COLOURS = {"auto": "green", "hold": "yellow", "shed": "red", "warning": "yellow", "error": "red"}
 
 
@@ -32,7 +34,8 @@ def _inputs(status: dict[str, Any]) -> Iterator[str]:
     for name, each in status["inputs"].items():
         quality = style(each["quality"], fg=None if each["quality"] == "good" else "yellow")
         value = _number(each["value"])
-        yield f"{name:<22}{value:>9} {each['unit']:<9}{_age(each['age_s']):>8}  {quality}"
+        age = "-" if each["age_s"] is None else duration(each["age_s"])
+        yield f"{name:<22}{value:>9} {each['unit']:<9}{age:>8}  {quality}"
 
 
 def _doses(status: dict[str, Any]) -> Iterator[str]:
@@ -58,11 +61,3 @@ def _number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:.0f}" if 1000 <= abs(value) < 1e8 else f"{value:.4g}"
-
-
-def _age(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"

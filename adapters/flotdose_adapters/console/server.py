@@ -68,9 +68,10 @@ class Console:
         result = intake.enter(
             name, Reading(value, self._clock.now(), same[-1].sampled if same else sampled)
         )
+        stale = result.reported - result.sampled > intake.assays[name].signal.stale_s
         while result not in (await self._next_cycle()).decision.view.results:
             pass
-        return {"assay": name, "replaces": same[-1].value if same else None}
+        return {"assay": name, "replaces": same[-1].value if same else None, "stale": stale}
 
     def accept(self, requests: asyncio.StreamReader, answers: asyncio.StreamWriter) -> None:
         if len(self._clients) >= MAX_CLIENTS:

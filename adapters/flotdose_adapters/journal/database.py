@@ -1,4 +1,4 @@
-"""The SQLite file: opening it, records in and out, and forgetting the old ones.
+"""The SQLite file: opening it, records in and out, and setting a damaged one aside.
 
 It keeps SQLite's default rollback journal. Unlike a write-ahead log, that leaves one file, which
 can be read from a full disk and by people who may not write beside it.

@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from flotdose.control.readings import Result
 from flotdose.control.tags import SAMPLED
 from flotdose_adapters.journal.period import Period
+from flotdose_adapters.times import iso
 
 Line = dict[str, str]
 
@@ -33,7 +33,7 @@ def export_lines(period: Period) -> Iterator[Line]:
                 yield _own_line(overtaken, auto)
             new[result.signal] = result
         held |= new
-        line = {"time": _stamp(row.time), "auto": auto}
+        line = {"time": iso(row.time), "auto": auto}
         for name, value in row.values.items():
             if name in period.settings.reagents or not period.settings.signals[name].assay:
                 line[name] = f"{value:.7g}"
@@ -45,12 +45,8 @@ def export_lines(period: Period) -> Iterator[Line]:
 
 
 def _own_line(result: Result, auto: str) -> Line:
-    return {"time": _stamp(result.reported), "auto": auto, **_cells(result)}
+    return {"time": iso(result.reported), "auto": auto, **_cells(result)}
 
 
 def _cells(result: Result) -> Line:
-    return {result.signal: f"{result.value:.7g}", result.signal + SAMPLED: _stamp(result.sampled)}
-
-
-def _stamp(utc: float) -> str:
-    return f"{datetime.fromtimestamp(utc, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return {result.signal: f"{result.value:.7g}", result.signal + SAMPLED: iso(result.sampled)}

@@ -39,9 +39,8 @@ def recall(controller: Controller, directory: Path, now: float, history: Path | 
     """
     past = _Past(controller.settings, now)
     journal = directory / JOURNAL
-    sources = (
-        [journal, history] if history else [journal]
-    )  # of two rows, the window keeps the first
+    # The journal comes first: of two rows for one time, the window keeps the first.
+    sources = [journal, history] if history else [journal]
     controller.warm(
         heapq.merge(*(_salvage(path, past.rows) for path in sources), key=attrgetter("time")),
         heapq.merge(

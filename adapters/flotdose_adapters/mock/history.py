@@ -2,12 +2,12 @@
 
 import csv
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 from flotdose.control import signals
 from flotdose.control.tags import SAMPLED
 from flotdose_adapters.mock.instruments import Assay, Panel
+from flotdose_adapters.times import iso
 
 TITLE = "Simulated by the mock plant of flotdose. This is not real plant data."
 UNITS = {
@@ -52,7 +52,7 @@ def write_history(path: Path, panels: Sequence[Panel], start_utc: float) -> None
         for panel in panels:
             values = tag_values(panel, start_utc)
             cells = (_cell(name, values[name]) if name in values else "" for name in names)
-            writer.writerow([_stamp(start_utc + panel.time_s), *cells])
+            writer.writerow([iso(start_utc + panel.time_s), *cells])
 
 
 def _heading(name: str) -> str:
@@ -60,8 +60,4 @@ def _heading(name: str) -> str:
 
 
 def _cell(name: str, value: float) -> str:
-    return _stamp(value) if name.endswith(SAMPLED) else f"{value:.2f}"
-
-
-def _stamp(utc: float) -> str:
-    return f"{datetime.fromtimestamp(utc, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return iso(value) if name.endswith(SAMPLED) else f"{value:.2f}"

@@ -1,7 +1,6 @@
 """A shift, or any period, as a page."""
 
 import math
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -14,6 +13,7 @@ from flotdose_adapters.reports import page
 from flotdose_adapters.reports.shift_contrast import LEAST_S, Contrast, contrast
 from flotdose_adapters.reports.shift_timeline import Timeline, mean
 from flotdose_adapters.reports.shift_trends import trends
+from flotdose_adapters.times import local
 
 DISTANCE = "distance of clean ash from target, points"
 MODE_CHANGES_SHOWN = 50
@@ -29,8 +29,8 @@ def shift_page(name: str, period: Period) -> str:
     return page.render(
         "shift.html",
         name=name,
-        start=_stamp(period.start),
-        end=time.strftime("%F %R %Z", time.localtime(period.end)),
+        start=local(period.start),
+        end=local(period.end, "%Y-%m-%d %H:%M %Z"),
         target=period.settings.target,
         ash={
             "mean": mean(timeline.assay(CLEAN_ASH)),
@@ -94,17 +94,11 @@ def _alarms(timeline: Timeline) -> Iterator[Line]:
     raised = [(f"{a.alarm} {a.subject}".strip(), a) for a in timeline.period.alarms() if a.raised]
     counts, latest = Counter(name for name, _ in raised), dict(raised)
     for name in sorted(active_s | latest, key=lambda name: -active_s[name]):
-        last = (
-            [_stamp(latest[name].time), latest[name].detail] if name in latest else ["before", ""]
-        )
+        last = [local(latest[name].time), latest[name].detail] if name in latest else ["before", ""]
         yield [name, counts[name], math.ceil(active_s[name] / 60), *last]
 
 
 def _mode_changes(timeline: Timeline) -> Iterator[Line]:
     for before, decided in pairwise(timeline.decisions):
         if decided.mode != before.mode and decided.time >= timeline.period.start:
-            yield [_stamp(decided.time), before.mode, decided.mode, decided.reason]
-
-
-def _stamp(utc: float) -> str:
-    return time.strftime("%F %R", time.localtime(utc))
+            yield [local(decided.time), before.mode, decided.mode, decided.reason]

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from flotdose_adapters.mock.spec import PlantSpec, Sampling
 from flotdose_adapters.reports import figures, page
-from flotdose_adapters.reports.scores import HEADER, score_rows
+from flotdose_adapters.reports.scores import HEADER, LEGEND, score_rows
 from flotdose_adapters.trial.run import SPEC_BAND, Run, Score
 
 
@@ -17,7 +17,7 @@ def trial_page(plant: str, runs: Mapping[str, Run], scores: Mapping[str, Score])
         plant=plant,
         header=HEADER,
         rows=score_rows(scores),
-        band=SPEC_BAND,
+        legend=LEGEND,
         ash=_ash_trends(runs),
         doses=_dose_trends(runs),
     )
@@ -29,7 +29,7 @@ def describe(spec: PlantSpec, run: Run) -> str:
     return (
         f"Simulated: {len(run.panels) / 60:g} h on a {spec.structure} bank of "
         f"{spec.feed.solids_t_h:.0f} t/h with {spec.dead_time_min} min of dead time, {measured}, "
-        f"and a target of {run.target_ash:g} % ash (seed {spec.seed})."
+        f"and a target of {run.target_ash:g}% ash (seed {spec.seed})."
     )
 
 

@@ -9,7 +9,7 @@ class PlantClock:
     def __init__(self, site: Site) -> None:
         self.wall_jump_s = 0.0
         self._site = site
-        self._sleepers: asyncio.Queue[tuple[float, asyncio.Event]] = asyncio.Queue()
+        self._sleeps: asyncio.Queue[tuple[float, asyncio.Event]] = asyncio.Queue()
 
     def now(self) -> float:
         return self._site.now_utc
@@ -18,10 +18,10 @@ class PlantClock:
         return self.wall_jump_s
 
     async def sleep_until(self, time: float) -> None:
-        alarm = asyncio.Event()
-        self._sleepers.put_nowait((time, alarm))
-        await alarm.wait()
+        wake = asyncio.Event()
+        self._sleeps.put_nowait((time, wake))
+        await wake.wait()
 
-    async def sleeper(self) -> tuple[float, asyncio.Event]:
-        """Wait for the service to end its cycle. Returns when it is next due, and its alarm."""
-        return await self._sleepers.get()
+    async def next_sleep(self) -> tuple[float, asyncio.Event]:
+        """Wait for the service to end its cycle. Returns when it is due, and how to wake it."""
+        return await self._sleeps.get()

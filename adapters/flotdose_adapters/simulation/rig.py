@@ -20,7 +20,7 @@ GRACE_S = 0.02
 """Real seconds for the writes of a cycle while a peer is failing."""
 
 
-class Runner(InlineRunner):
+class CrashableRunner(InlineRunner):
     """Plant time stands still during a search, so that a seed always gives the same run."""
 
     crashing = False
@@ -36,7 +36,7 @@ def _crash() -> Outcomes:
 class Rig:
     def __init__(self, site: Site, peers: Mapping[str, Peer], speed: float) -> None:
         self.site, self.peers = site, peers
-        self.clock, self.runner = PlantClock(site), Runner()
+        self.clock, self.runner = PlantClock(site), CrashableRunner()
         self.after_scan: list[Callable[[], Awaitable[None]]] = []
         self._overrides: Mapping[str, float | None] = {}
         self._speed = speed
@@ -72,22 +72,22 @@ class Rig:
         """Returns between two cycles, with the writes of the last one delivered."""
         if self._serving is None:
             self._serving = self._tasks.create_task(self.service.run())
-            await self._await_cycle()
+            await self._let_service_cycle()
         end = self.clock.now() + seconds
         while self.clock.now() < end:
             dt_s = self._due - self.clock.now()
             await self._keep_pace(dt_s)
             self.site.scan(dt_s)
-            await self._show()
-            self._alarm.set()
-            await self._await_cycle()
+            await self._publish_scan()
+            self._wake.set()
+            await self._let_service_cycle()
 
     async def _keep_pace(self, dt_s: float) -> None:
         now = asyncio.get_running_loop().time()
         self._next_turn = max(self._next_turn + dt_s / self._speed, now)
         await asyncio.sleep(self._next_turn - now)
 
-    async def _show(self) -> None:
+    async def _publish_scan(self) -> None:
         readings = {**self.site.readings(), **self._overrides}
         for peer in self.peers.values():
             try:
@@ -99,8 +99,8 @@ class Rig:
         for action in self.after_scan:
             await action()
 
-    async def _await_cycle(self) -> None:
-        self._due, self._alarm = await self.clock.sleeper()
+    async def _let_service_cycle(self) -> None:
+        self._due, self._wake = await self.clock.next_sleep()
         failing = any(peer.failing for peer in self.peers.values())
         with suppress(TimeoutError):
             async with asyncio.timeout(GRACE_S if failing else None):

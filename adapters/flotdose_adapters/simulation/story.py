@@ -4,12 +4,12 @@ from copy import deepcopy
 
 import structlog
 
-from flotdose_adapters.logs.events import iso
 from flotdose_adapters.mock import steady
 from flotdose_adapters.mock.site import Site
 from flotdose_adapters.mock.streams import Coal
 from flotdose_adapters.simulation.faults import DOWN_AT_START, FAULTS, Fault
 from flotdose_adapters.simulation.rig import Rig
+from flotdose_adapters.times import iso
 from flotdose_adapters.trial.run import Run, Score
 
 CYCLE_S = 20
@@ -35,7 +35,8 @@ class Story:
         self._rig, fault = rig, FAULTS.get(self._scenario or "")
         rig.configure("learning", reoptimise_s=min(8 * 3600, 60 * self._minutes / 3))
         self._tell(
-            f"The operator doses by hand for {self._plant.target_ash} % ash. The service learns"
+            f"The operator doses a simulated bank by hand, for {self._plant.target_ash}% ash. "
+            "The service watches and learns"
         )
         if fault and self._scenario == DOWN_AT_START:
             await self._suffer(fault)
@@ -43,7 +44,7 @@ class Story:
         rig.configure("control", cycle_s=CYCLE_S)
         await self._run_until(max(self._minutes // 6, self._minute + 1))
         self._enabled_at = self._minute
-        self._enable("The operator enables the service")
+        self._enable("The operator enables the service. A twin of the bank stays in manual")
 
         await self._run_until(max(self._minutes // 2, self._minute + 1))
         if fault is None:

@@ -1,19 +1,14 @@
-"""What the commands for the shift share: the config, moments in time, and an output file."""
+"""Moments and periods, as people type them."""
 
 import re
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from pathlib import Path
+from functools import partial
 
 import click
 
-from flotdose.errors import InputError
-
-FILE = click.Path(dir_okay=False, path_type=Path)
-config_argument = click.argument("config_path", metavar="CONFIG", type=FILE)
-
-_SECONDS = {"m": 60, "min": 60, "h": 3600, "d": 86400}
+_UNIT_S = {"m": 60, "min": 60, "h": 3600, "d": 86400}
 _FORMS = "Give 07:15, '2027-01-04 07:15', 2027-01-04T07:15Z, now, or how long ago: 45m, 8h, 7d"
 
 
@@ -23,7 +18,7 @@ def moment(text: str) -> float:
     if text == "now":
         return time.time()
     if ago := re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?(m|min|h|d)", text):
-        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+        return time.time() - float(ago[1]) * _UNIT_S[ago[2]]
     try:
         typed = _date_and_time(text)
         first, second = (typed.replace(fold=fold).timestamp() for fold in (0, 1))
@@ -42,19 +37,8 @@ def _date_and_time(text: str) -> datetime:
     return today if today.timestamp() <= time.time() else today - timedelta(days=1)
 
 
-def refuse_to_replace(output: Path, force: bool) -> None:
-    if output.exists() and not force:
-        raise InputError(f"{output} exists. Give -o another name, or --force to replace it.")
-
-
-def period_to_file(command: Callable[..., None]) -> Callable[..., None]:
-    """The options of a command that writes a period of the journal to its `output`."""
-    for option in (
-        click.option("--force", is_flag=True, help="Replace the output file if it exists."),
-        click.option("--until", type=moment, metavar="TIME", help="The end, if not the journal's."),
-        click.option(
-            "--since", type=moment, metavar="TIME", help="The start: 06:00, 2027-01-04, 7d."
-        ),
-    ):
-        command = option(command)
-    return command
+def period_options(command: Callable[..., None]) -> Callable[..., None]:
+    option = partial(click.option, type=moment, metavar="TIME")
+    since = option("--since", help="The start: 06:00, 2027-01-04, 7d.")
+    until = option("--until", help="The end, if not the journal's.")
+    return since(until(command))

@@ -1,0 +1,19 @@
+"""Times as text, and how long ago they were."""
+
+from datetime import UTC, datetime
+
+
+def iso(utc_s: float) -> str:
+    """For programs: whole seconds in UTC."""
+    return f"{datetime.fromtimestamp(utc_s, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def local(utc_s: float, form: str = "%Y-%m-%d %H:%M") -> str:
+    """For people: in this computer's time zone."""
+    return format(datetime.fromtimestamp(utc_s, UTC).astimezone(), form)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"
