@@ -17,7 +17,7 @@ _SYSLOG_PRIORITY = {"critical": 2, "error": 3, "warning": 4, "info": 6}
 
 
 @contextmanager
-def logging_to(stream: TextIO, renderer: Processor | None = None) -> Iterator[None]:
+def logging_to(stream: TextIO) -> Iterator[None]:
     """Lines are written by a thread, so that a stalled reader never delays a cycle."""
     backlog: queue.Queue[logging.LogRecord] = queue.Queue(BACKLOG_LINES)
     handler = QueueHandler(backlog)
@@ -29,7 +29,7 @@ def logging_to(stream: TextIO, renderer: Processor | None = None) -> Iterator[No
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
                 structlog.processors.MaybeTimeStamper(fmt="iso"),
                 structlog.processors.format_exc_info,
-                renderer or _renderer(stream),
+                _renderer(stream),
             ],
         )
     )

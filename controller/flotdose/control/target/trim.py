@@ -39,7 +39,7 @@ class Trim:
         if model is None:
             recipe = from_recipe(view, situation.settings, aim.usual) or aim.usual
             doses = {name: math.exp(ratio) * load * factor for name, ratio in recipe.items()}
-            return Advice(doses, "recipe", "there is too little history to learn from")
+            return Advice(doses, "recipe", "no model has been learnt yet")
 
         # Its ash coefficients record how people react, not how the plant does.
         learnt, t2, spe, culprit = model.predict(view.values, view.now, fixed=ASHES)
