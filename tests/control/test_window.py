@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from flotdose.control.readings import Result
 from flotdose.control.units import solids_tph
 from flotdose.control.window import Row, RowBuilder, Window
 from tests.control.rig import Rig, make_settings
@@ -25,7 +26,10 @@ def test_the_window_is_bounded_and_manual_rows_outlast_it():
     window = Window(("a",), capacity=30)
     for n in range(100):
         window.add(Row(n, {"a": n}, manual=n < 10, settled=True))
+        if n % 20 == 0:
+            window.results.append(Result("ash", 10.5, n, n))
     record = window.record()
+    assert [result.reported for result in record.results] == [80]
     assert record.rows.matrix(["a"])[:, 0].tolist() == list(range(70, 100))
     assert record.manual_rows.time.tolist() == list(range(10))
 

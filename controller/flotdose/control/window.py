@@ -92,6 +92,12 @@ class _Ring:
         self._table[self.count % len(self._table)] = [row.time, row.manual, row.settled, *values]
         self.count += 1
 
+    @property
+    def forgotten_before(self) -> float:
+        """The time of the oldest row, once rows have begun to be overwritten."""
+        is_full = self.count >= len(self._table)
+        return float(self._table[self.count % len(self._table), 0]) if is_full else -math.inf
+
     def copy(self) -> Rows:
         table = np.roll(self._table[: self.count], -self.count, axis=0)
         return Rows(self._columns, table[:, 0], table[:, 3:], table[:, 1] > 0, table[:, 2] > 0)
@@ -117,6 +123,8 @@ class Window:
         self._rows.add(row)
         if row.manual and row.settled:
             self._manual_rows.add(row)
+        while self.results and self.results[0].reported < self._rows.forgotten_before:
+            self.results.popleft()
 
     def record(self) -> Record:
         return Record(self._rows.copy(), self._manual_rows.copy(), tuple(self.results))
