@@ -1,6 +1,6 @@
 """Seeded random faults, each through real sockets. It takes half an hour, so CI leaves it out.
 
-`python -m tests.benchmarks soak` runs all 40 sessions; `python -m tests.benchmarks.soak 7`, one.
+`python -m tests.benchmarks soak` runs all 40 plants; `python -m tests.benchmarks.soak 7`, one.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from flotdose_adapters.simulation.network_faults import killed
 from tests.benchmarks.figure import Figure
 from tests.scenarios.watch import watched
 
-SESSIONS, FAULTS_PER_SESSION = 40, 25
+PLANTS, FAULTS_PER_PLANT = 40, 25
 NETWORK = [name for name, f in FAULTS.items() if f.holds.__module__ == killed.__module__]
 NETWORK.remove(DOWN_AT_START)
 SITE = [name for name in FAULTS if name not in (*NETWORK, DOWN_AT_START)]
@@ -31,7 +31,7 @@ class Soak:
         self.faults, self.in_auto, self.writes = Counter(), 0, 0
         self.violations, self.recoveries_s = [], []
 
-    async def session(self, seed, folder):
+    async def plant(self, seed, folder):
         """One random plant and one service, which starts with its first peer down."""
         chance = random.Random(seed)
         spec = random_plant(seed, chance.choice(["analyser", "analyser", "lab", "both"]))
@@ -39,13 +39,13 @@ class Soak:
             await self.suffer(rig, [DOWN_AT_START], chance)
             rig.configure("control", cycle_s=chance.choice([5, 10, 20]))
             network = [name for name in NETWORK if FAULTS[name].needs in (None, *rig.peers)]
-            goal = self.faults.total() + FAULTS_PER_SESSION
+            goal = self.faults.total() + FAULTS_PER_PLANT
             while self.faults.total() < goal:
                 await self.between_faults(rig, chance)
                 pair = [chance.choice(SITE), chance.choice(network)]
                 await self.suffer(rig, chance.choice([pair[:1], pair[1:], pair[1:], pair]), chance)
         self.writes += rig.site.setpoint_writes
-        self.violations += [f"session {seed}: {each}" for each in rig.site.violations]
+        self.violations += [f"plant {seed}: {each}" for each in rig.site.violations]
 
     async def between_faults(self, rig, chance):
         """Mostly back to auto, but at times in advise, in manual or on the PLC's fallback."""
@@ -72,13 +72,13 @@ class Soak:
         self.recoveries_s.append(time.monotonic() - mended)
 
 
-def measure(seeds=range(SESSIONS)):
+def measure(seeds=range(PLANTS)):
     soak = Soak()
     with logging_to(sys.stderr):
         for seed in seeds:
             with tempfile.TemporaryDirectory() as folder:
-                asyncio.run(soak.session(seed, Path(folder)))
-            print(f"session {seed}: {len(soak.violations)} violations so far", file=sys.stderr)
+                asyncio.run(soak.plant(seed, Path(folder)))
+            print(f"plant {seed}: {len(soak.violations)} violations so far", file=sys.stderr)
     print(*soak.violations, dict(soak.faults), sep="\n", file=sys.stderr)
     yield Figure(
         f"broken promises in {soak.faults.total()} random faults through sockets",
