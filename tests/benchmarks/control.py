@@ -12,7 +12,7 @@ from flotdose_adapters.trial.compare import RATIO_PI, Trial
 from flotdose_adapters.trial.run import DAY_MIN, run
 from tests.benchmarks.figure import Figure
 
-SEEDS = range(1000, 1020)
+SEEDS = range(1000, 1040)
 """The strategy was developed on seeds below 1000. Odd and even seeds differ in structure."""
 MINUTES = 5 * DAY_MIN
 SMALLEST_PEAK = 0.03

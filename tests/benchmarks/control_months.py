@@ -14,7 +14,7 @@ WEEKS = 13
 
 def measure() -> Iterator[Figure]:
     plants = []
-    for seed in SEEDS:
+    for seed in SEEDS[:20]:
         trial = Trial(random_plant(seed, "analyser"), 7 * DAY_MIN)
         policy = trial.contenders["target"]()
         weeks = (run(trial.plant, policy, trial.minutes) for _ in range(WEEKS))

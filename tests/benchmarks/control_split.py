@@ -12,7 +12,7 @@ from tests.benchmarks.figure import Figure
 
 
 def measure() -> Iterator[Figure]:
-    values = [gained_and_possible(seed) for seed in SEEDS]
+    values = [gained_and_possible(seed) for seed in SEEDS[:20]]
     gained, possible = map(fmean, zip(*values, strict=True))
     work = "net value a tonne from 30 days of probing, beside the best split's"
     yield Figure(
