@@ -1,3 +1,4 @@
+from importlib import import_module
 from typing import NamedTuple
 
 
@@ -9,3 +10,12 @@ class Figure(NamedTuple):
     beside: str
     ratio: str
     reach: str
+
+
+def print_figures(topic):
+    for figure in import_module(f"tests.benchmarks.{topic}").measure():
+        print_row(figure)
+
+
+def print_row(cells):
+    print("|", " | ".join(cells), "|", flush=True)
