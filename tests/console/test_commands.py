@@ -1,5 +1,6 @@
 import asyncio
 import json
+import socket
 import subprocess
 import sys
 
@@ -65,7 +66,9 @@ async def test_a_dead_service_is_not_live_and_takes_no_assay(tmp_path):
     bank = Bank(tmp_path)
     async with bank.service():
         await bank.advance(60)
-    assert (bank.directory / SOCKET).exists()
+    (bank.directory / SOCKET).unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as dead, address(bank.directory) as path:
+        dead.bind(path)  # as a killed service leaves it
     status = await flotdose(bank, "status", "--json")
     assert status.exit_code == 3 and json.loads(status.stdout)["live"] is False
     lab = invoked("lab", bank.path, "10.4", "--sampled", "now")

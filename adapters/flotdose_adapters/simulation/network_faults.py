@@ -93,9 +93,12 @@ async def back_fill(rig: Rig, peer: Peer) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def garbage(rig: Rig, peer: Peer) -> AsyncIterator[None]:
+    """In place of the scans: among them, which was heard last would depend on the machine."""
     assert isinstance(peer.front, MqttFront)
+    peer.silent = True
     async with _interjecting(rig, peer.front, cycle(GARBAGE).__next__):
         yield
+    peer.silent = False
 
 
 def _other_readings(rig: Rig) -> dict[str, float]:
@@ -115,7 +118,7 @@ async def _failing(peer: Peer) -> AsyncIterator[None]:
 async def _interjecting(
     rig: Rig, front: MqttFront, payload: Callable[[], bytes]
 ) -> AsyncIterator[None]:
-    """The payload follows each live scan, so it is the last thing that the service hears."""
+    """The payload follows each scan of the plant."""
 
     async def interject() -> None:
         await front.publish_raw(payload())
