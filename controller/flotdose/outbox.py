@@ -12,7 +12,8 @@ HEARTBEAT_WRAP = 30_000  # fits a PLC's 16-bit INT
 
 class Outbox:
     def __init__(self, links: Sequence[Link]) -> None:
-        self._links = links
+        # Only one link has the heartbeat. It goes last, as it waits for the others.
+        self._links = sorted(links, key=lambda link: tags.HEARTBEAT in link.tags)
         self._in_flight: dict[Link, asyncio.Task[bool]] = {}
         self._failures: dict[Link, Mapping[str, str]] = {}
         self._heartbeat = 0
@@ -20,8 +21,7 @@ class Outbox:
     def send(self, values: Mapping[str, float], *, beats: bool, tasks: asyncio.TaskGroup) -> None:
         """A link that is still busy misses this cycle; the next one has newer values anyway."""
         deliveries: list[asyncio.Task[bool]] = []
-        # Only one link has the heartbeat. It goes last, as it waits for the others.
-        for link in sorted(self._links, key=lambda link: tags.HEARTBEAT in link.tags):
+        for link in self._links:
             own = {tag: value for tag, value in values.items() if tag in link.tags}
             has_setpoints = any(tag.endswith(tags.SETPOINT) for tag in own)
             if link in self._in_flight and not self._in_flight[link].done():

@@ -65,8 +65,7 @@ class EventLog:
 class DoseLog:
     """Logs the doses and what they rest on, each minute and on a material change."""
 
-    def __init__(self, every_s: float = DOSE_EVERY_S) -> None:
-        self._every_s = every_s
+    def __init__(self) -> None:
         self._logged: Decision | None = None
 
     def observe(self, cycle: Cycle) -> Iterable[Condition]:
@@ -95,7 +94,7 @@ class DoseLog:
         if logged is None or logged.doses is None or logged.mode is not decision.mode:
             return True
         # Cycles jitter, so the one that ends the interval may come a hair early.
-        due_s = self._every_s - decision.settings.control.cycle_s / 2
+        due_s = DOSE_EVERY_S - decision.settings.control.cycle_s / 2
         return decision.view.now - logged.view.now >= due_s or any(
             abs(doses[name] - before) > MATERIAL_CHANGE * before
             for name, before in logged.doses.items()
