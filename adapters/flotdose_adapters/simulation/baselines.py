@@ -1,4 +1,4 @@
-"""Plants run these baselines today. Each is tuned with hindsight, on the run that scores it."""
+"""Plants run these baselines today. Each is tuned by a search, for the least ash error."""
 
 from collections import deque
 from collections.abc import Callable
@@ -32,12 +32,20 @@ class RatioPi:
     """
 
     def __init__(
-        self, plant: Plant, kp: float = 0, ki: float = 0, trim: float = 0, wait_min: float = 0
+        self,
+        plant: Plant,
+        kp: float = 0,
+        ki: float = 0,
+        trim: float = 0,
+        wait_min: float = 0,
+        most_trim: float = WIDEST_TRIM,
     ) -> None:
         """The gains are in log dose per point of ash, `ki` for each new result.
 
-        Samples count again `wait_min` after a stop has ended.
+        Samples count again `wait_min` after a stop has ended. `most_trim` keeps the loop from
+        running away past the dose at which collector kills the froth.
         """
+        self._most_trim = most_trim
         self.kp, self.ki, self._wait_s = kp, ki, 60 * wait_min
         self._feed = _taught_feed_block(plant)
         self._counts_from_s = -inf
@@ -67,7 +75,7 @@ class RatioPi:
         )
 
     def _take(self, error: float) -> None:
-        self._integral = min(max(self._integral + self.ki * error, -WIDEST_TRIM), WIDEST_TRIM)
+        self._integral = min(max(self._integral + self.ki * error, -WIDEST_TRIM), self._most_trim)
         self._trim = self._integral + self.kp * error
 
     def _correct_bias(self, lab: AshResult | None) -> None:
@@ -96,7 +104,7 @@ class BestSplit:
 
 
 def best_fixed_rates(plant: Plant, minutes: int) -> Policy:
-    def fixed(trim: float) -> Policy:
+    def fixed(plant: Plant, trim: float) -> Policy:
         doses = Doses(*(dose * exp(trim) for dose in _usual_doses(plant)))
         feed = _taught_feed_block(plant)
 
@@ -106,32 +114,37 @@ def best_fixed_rates(plant: Plant, minutes: int) -> Policy:
 
         return while_fed
 
-    return _tuned(fixed, (0.0,), plant, minutes, first_step=0.08)
+    return fixed(plant, *_tuned(fixed, (0.0,), plant, minutes, first_step=0.08))
 
 
 def best_ratio(plant: Plant, minutes: int) -> Policy:
-    return _tuned(lambda trim: RatioPi(plant, trim=trim), (0.0,), plant, minutes, first_step=0.08)
+    def ratio(plant: Plant, trim: float) -> Policy:
+        return RatioPi(plant, trim=trim)
+
+    return ratio(plant, *_tuned(ratio, (0.0,), plant, minutes, first_step=0.08))
 
 
-def best_ratio_pi(plant: Plant, minutes: int) -> Policy:
+def best_ratio_pi(plant: Plant, minutes: int, tuned_on: Plant | None = None) -> Policy:
     """Starts at the plant's present g/t, and from the gains that a rule of thumb gives."""
-    spec, panel, doses = plant.spec, plant.panel, _usual_doses(plant)
-    trim = log(sum(panel.doses) / panel.feed.solids_t_h * spec.feed.solids_t_h / sum(doses))
 
-    def loop(log_kp: float, log_ki: float, log_wait_min: float = 0) -> Policy:
-        return RatioPi(plant, exp(log_kp), exp(log_ki), trim, exp(log_wait_min))
+    def loop(plant: Plant, *logs: float) -> Policy:
+        spec, panel, doses = plant.spec, plant.panel, _usual_doses(plant)
+        trim = log(sum(panel.doses) / panel.feed.solids_t_h * spec.feed.solids_t_h / sum(doses))
+        kp, ki, wait_min, *most_trim = map(exp, logs)
+        return RatioPi(plant, kp, ki, trim, wait_min, *most_trim)
 
-    start = tuple(map(log, _rule_of_thumb(plant)))
-    return _tuned(loop, start if spec.stop_h else start[:2], plant, minutes, first_step=0.8)
+    start = *_rule_of_thumb(plant), *([WIDEST_TRIM / 2] if plant.spec.froth_kill else [])
+    return loop(plant, *_tuned(loop, tuple(map(log, start)), tuned_on or plant, minutes, 0.8))
 
 
 def _rule_of_thumb(plant: Plant) -> tuple[float, float, float]:
     """A PI loop's two gains, and its wait after a start."""
     spec, sampling = plant.spec, plant.spec.analyser or plant.spec.lab
     assert sampling, "a PI loop needs an ash measurement"
-    gain = settled(spec, Doses(*(1.1 * dose for dose in _usual_doses(plant)))).clean_ash
-    gain = (gain - plant.target_ash) / log(1.1)
+    less = settled(spec, Doses(*(dose / 1.1 for dose in _usual_doses(plant)))).clean_ash
+    gain = (plant.target_ash - less) / log(1.1)
     late_min = spec.dead_time_min + spec.lag_min + sampling.late_min[1] + sampling.period_min
+    late_min += (spec.tank_min + sampling.span_min) / 2
     wait_min = spec.dead_time_min + 3 * spec.lag_min
     return 0.25 / gain, 0.5 / gain * sampling.period_min / late_min, wait_min
 
@@ -153,15 +166,15 @@ def _tuned(
     plant: Plant,
     minutes: int,
     first_step: float,
-) -> Policy:
+) -> list[float]:
     """A pattern search for the least squared ash error, down to an eighth of the first step."""
 
-    def policy_at(point: tuple[int, ...]) -> Policy:
-        return make(*(x + n * first_step / 8 for x, n in zip(start, point, strict=True)))
+    def settings_at(point: tuple[int, ...]) -> list[float]:
+        return [x + n * first_step / 8 for x, n in zip(start, point, strict=True)]
 
     @cache
     def error_at(point: tuple[int, ...]) -> float:
-        return _squared_error(deepcopy(plant), policy_at(point), minutes)
+        return _squared_error(deepcopy(plant), make(plant, *settings_at(point)), minutes)
 
     best = (0,) * len(start)
     for step in (8, 4, 2, 1):
@@ -172,7 +185,7 @@ def _tuned(
             if better is None:
                 break
             best = better
-    return policy_at(best)
+    return settings_at(best)
 
 
 def _squared_error(plant: Plant, policy: Policy, minutes: int) -> float:

@@ -35,9 +35,10 @@ class Commissioned:
     def __init__(self, history: Run) -> None:
         self._target_ash = history.target_ash
         self._ended = START_UTC + history.panels[-1].time_s
+        every = history.spec.history_row_min
         with TemporaryDirectory() as folder:
             path = Path(folder, "history.csv")
-            write_history(path, history.panels, START_UTC)
+            write_history(path, history.panels[every - 1 :: every], START_UTC)
             self._history = read_history([path])
 
     def config(self, strategy: str) -> Config:

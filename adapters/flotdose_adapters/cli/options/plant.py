@@ -33,7 +33,7 @@ def plant_options(command: Callable[..., None]) -> Callable[..., None]:
         "--random-plant",
         "is_random",
         is_flag=True,
-        help="Let the seed also choose the plant: its size, kinetics, dead time and operators.",
+        help="Let the seed also choose the plant: its size, kinetics, sampling and operators.",
     )
     @click.option(
         "--ash",
@@ -48,9 +48,9 @@ def plant_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_plant(
         seed: int, is_random: bool, ash: AshSource, continuous: bool, camera: bool, **arguments: Any
     ) -> None:
-        spec = random_plant(seed) if is_random else PlantSpec(seed=seed)
+        spec = random_plant(seed, ash) if is_random else with_ash_source(PlantSpec(seed=seed), ash)
         spec = replace(spec, stop_h=0) if continuous else spec
         spec = replace(spec, camera=Optics()) if camera else spec
-        command(spec=with_ash_source(spec, ash), **arguments)
+        command(spec=spec, **arguments)
 
     return with_plant

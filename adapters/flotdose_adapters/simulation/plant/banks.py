@@ -28,6 +28,7 @@ THICKENER_MIN = 60.0
 EMPTY_FROTH = 0.5  # a bank that is still filling has a shallow froth, of this share of the usual
 FOREVER_S = 1e7
 MILD_OXIDATION, LOST_TO_OXIDATION = 0.4, 0.1
+FULL_FROTH = 8  # the larger this power, the more suddenly a froth fills
 
 
 class Particles(NamedTuple):
@@ -76,8 +77,7 @@ class KineticBank:
     def _float(self, pulp: float, coal: Coal, dt_min: float) -> Product:
         spec, solids = self._spec, self._solids
         # Frother works by its concentration in the water, collector by its cover of the solids.
-        froth = (self._frother * exp(coal.frothing)) ** spec.frother_gain
-        cover = (self._collector / solids * exp(-coal.oxidation)) ** spec.collector_gain
+        froth, cover = _effective(spec, self._frother, self._collector / solids, coal)
         bubbles = _floatability(spec, coal) * froth / (froth + HALF_FROTHER)
         entrainment = spec.entrainment * exp(coal.clay)
         water_rate = WATER_RATE_PER_MIN * entrainment * (0.1 + 0.9 * froth) * solids
@@ -104,7 +104,8 @@ class KineticBank:
             tails_ash += flow * ash
         tonnage, coal_share = clean + tails, fed / (solids * pulp)
         ashes = clean_ash / clean, tails_ash / tails
-        return Product(*ashes, 100 * clean / tonnage, fed_ash / fed, tonnage / coal_share)
+        floated_freely = Product(*ashes, 100 * clean / tonnage, fed_ash / fed, tonnage / coal_share)
+        return _carried(spec, floated_freely)
 
 
 class PartitionBank:
@@ -138,11 +139,10 @@ class PartitionBank:
         fresh = frother / self._design_doses.frother / pulp
         returned = 1 - exp(-dt_s / 60 / THICKENER_MIN * min(2 * pulp, 1))
         self._returned_frother += returned * (fresh - self._returned_frother)
-        froth = fresh + RETURNED_FROTHER * (self._returned_frother - fresh)
-        froth = (froth * exp(coal.frothing)) ** spec.frother_gain
+        oil = collector / self._design_doses.collector / tonnage
+        fresh += RETURNED_FROTHER * (self._returned_frother - fresh)
+        froth, oil = _effective(spec, fresh, oil, coal)
         froth *= EMPTY_FROTH + (1 - EMPTY_FROTH) * self._filled
-        oil = collector / self._design_doses.collector / tonnage * exp(-coal.oxidation)
-        oil **= spec.collector_gain
 
         feed_ash = FEED_ASH * exp(0.45 * coal.rock)
         pull = 1.72 * _floatability(spec, coal) * oil**0.55 * (froth / (0.7 + 0.3 * oil)) ** 0.45
@@ -164,7 +164,26 @@ class PartitionBank:
     def _product(self) -> Product:
         tailings_ash = (self._feed_ash - self._ash_units) / (1 - self._yield)
         clean_ash = self._ash_units / self._yield
-        return Product(clean_ash, tailings_ash, 100 * self._yield, self._feed_ash, self._tonnage)
+        product = Product(clean_ash, tailings_ash, 100 * self._yield, self._feed_ash, self._tonnage)
+        return _carried(self._spec, product)
+
+
+def _effective(spec: PlantSpec, frother: float, oil: float, coal: Coal) -> tuple[float, float]:
+    """The froth, and the coal's cover. Oil breaks bubbles, and oxidised coal takes up some of it."""
+    surviving = 1 / (1 + spec.froth_kill * ((oil * exp(-coal.oxidation / 2)) ** 3 - 1))
+    froth = frother * exp(coal.frothing) * surviving / spec.oiliness
+    cover = oil * exp(-coal.oxidation) * spec.oiliness
+    return froth**spec.frother_gain, cover**spec.collector_gain
+
+
+def _carried(spec: PlantSpec, product: Product) -> Product:
+    """What a full froth cannot carry drops back, and leaves with the tailings."""
+    clean_ash, tailings_ash, floated, feed_ash, tonnage = product
+    if not (filled := floated / 100 * tonnage / spec.froth_capacity):
+        return product
+    carried = floated / (1 + filled**FULL_FROTH) ** (1 / FULL_FROTH)
+    tailings_ash += (floated - carried) / (100 - carried) * (clean_ash - tailings_ash)
+    return Product(clean_ash, tailings_ash, carried, feed_ash, tonnage)
 
 
 def _floatability(spec: PlantSpec, coal: Coal) -> float:

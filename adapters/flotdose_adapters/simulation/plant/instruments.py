@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
+from statistics import fmean
 from typing import NamedTuple
 
 from flotdose.settings import signals
 from flotdose.settings.tags import SAMPLED
 from flotdose_adapters.simulation.plant.camera import PREFIX, feature_names
-from flotdose_adapters.simulation.plant.spec import Sampling
+from flotdose_adapters.simulation.plant.spec import Sampling, Stamp
 from flotdose_adapters.simulation.plant.streams import Doses, Feed, Product
 from flotdose_adapters.times import iso
 
@@ -36,7 +37,10 @@ class AshResult(NamedTuple):
     clean_ash: float
     tailings_ash: float | None
     sampled_s: float | None
+    """The time that it is dated by, unless that is its report."""
     reported_s: float
+    history_sampled_s: float | None
+    """The same in an exported history."""
 
 
 class Panel(NamedTuple):
@@ -50,6 +54,8 @@ class Panel(NamedTuple):
     running: bool
     """The crew knows that a stop is due or under way. No tag tells the service."""
     camera: tuple[float, ...] = ()
+    tailings: AshResult | None = None
+    """The newest result that has a tailings ash."""
 
 
 class Sampler:
@@ -60,31 +66,36 @@ class Sampler:
         self._with_tailings = with_tailings
         self._random = Random(seed)
         self._in_hand: deque[AshResult] = deque()
+        self._cuts: deque[Product] = deque(maxlen=max(sampling.span_min if sampling else 0, 1))
         self.latest: AshResult | None = None
 
     def next_minute(self, minute: int, product: Product) -> None:
+        self._cuts.append(product)
         if self._sampling and minute % self._sampling.period_min == 0:
-            if product.is_flowing:
-                self._in_hand.append(self._assay(self._sampling, minute, product))
-            elif self._sampling.empty_belt_reads is not None:
-                empty = product._replace(clean_ash=self._sampling.empty_belt_reads)
-                self._in_hand.append(self._assay(self._sampling, minute, empty))
+            if cuts := [cut for cut in self._cuts if cut.is_flowing]:
+                clean, tailings, *_ = map(fmean, zip(*cuts, strict=True))
+                self._in_hand.append(self._assay(self._sampling, minute, clean, tailings))
+            elif (empty := self._sampling.empty_belt_reads) is not None:
+                assay = self._assay(self._sampling, minute, empty, product.tailings_ash)
+                self._in_hand.append(assay)
         while self._in_hand and self._in_hand[0].reported_s <= minute * 60:
             self.latest = self._in_hand.popleft()
 
-    def _assay(self, sampling: Sampling, minute: int, product: Product) -> AshResult:
+    def _assay(self, sampling: Sampling, minute: int, clean: float, tailings: float) -> AshResult:
         bias = sampling.bias + sampling.drift_per_day * minute / 1440
-        clean = self._random.gauss(product.clean_ash + bias, sampling.noise_sd)
-        tailings = self._random.gauss(product.tailings_ash, TAILINGS_NOISE * sampling.noise_sd)
+        clean = self._random.gauss(clean + bias, sampling.noise_sd)
+        tailings = self._random.gauss(tailings, TAILINGS_NOISE * sampling.noise_sd)
+        times: dict[Stamp, float] = {"start": 60 * (minute - sampling.span_min), "end": 60 * minute}
         return AshResult(
             clean_ash=round(clean, 2),
             tailings_ash=round(tailings, 2) if self._with_tailings else None,
-            sampled_s=minute * 60 if sampling.gives_sampling_time else None,
+            sampled_s=times.get(sampling.stamp),
             reported_s=(minute + self._random.randint(*sampling.late_min)) * 60,
+            history_sampled_s=times.get(sampling.history_stamp or sampling.stamp),
         )
 
 
-def tag_values(panel: Panel, start_utc: float) -> dict[str, float]:
+def tag_values(panel: Panel, start_utc: float, *, exported: bool = False) -> dict[str, float]:
     """An assay is absent until its first result. `start_utc` is the plant's time zero."""
     values = {
         signals.FEED_CONCENTRATION: panel.feed.concentration_g_l,
@@ -95,12 +106,13 @@ def tag_values(panel: Panel, start_utc: float) -> dict[str, float]:
     def add(name: str, value: float | None, assay: AshResult) -> None:
         if value is not None:
             values[name] = value
-            if assay.sampled_s is not None:
-                values[name + SAMPLED] = start_utc + assay.sampled_s
+            if (dated := assay.history_sampled_s if exported else assay.sampled_s) is not None:
+                values[name + SAMPLED] = start_utc + dated
 
     if assay := panel.analyser or panel.lab:
         add(signals.CLEAN_ASH, assay.clean_ash, assay)
-        add(signals.TAILINGS_ASH, assay.tailings_ash, assay)
+    if panel.tailings:
+        add(signals.TAILINGS_ASH, panel.tailings.tailings_ash, panel.tailings)
     if panel.analyser and panel.lab:
         add(signals.CLEAN_ASH_LAB, panel.lab.clean_ash, panel.lab)
     values |= zip(feature_names(len(panel.camera)), panel.camera, strict=True)
@@ -108,12 +120,12 @@ def tag_values(panel: Panel, start_utc: float) -> dict[str, float]:
 
 
 def write_history(path: Path, panels: Sequence[Panel], start_utc: float) -> None:
-    names = list(tag_values(panels[-1], start_utc))
+    names = list(tag_values(panels[-1], start_utc, exported=True))
     with path.open("x", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerows([[TITLE], ["time", *map(_heading, names)]])
         for panel in panels:
-            values = tag_values(panel, start_utc)
+            values = tag_values(panel, start_utc, exported=True)
             cells = (_cell(name, values[name]) if name in values else "" for name in names)
             writer.writerow([iso(start_utc + panel.time_s), *cells])
 

@@ -1,6 +1,7 @@
 """A plant is a flotation bank with its feed and instruments. It has no sockets and no clock."""
 
 import math
+from operator import mul
 from random import Random
 
 from flotdose_adapters.simulation.plant import day
@@ -30,12 +31,16 @@ class Plant:
         self._density_meter = day.DensityMeter()
         self._analyser = Sampler(spec.analyser, spec.measures_tailings, f"analyser {spec.seed}")
         self._lab = Sampler(spec.lab, spec.measures_tailings, f"lab {spec.seed}")
+        self._tailings = Sampler(spec.tailings, spec.measures_tailings, f"tailings {spec.seed}")
         self.camera = spec.camera and Camera(spec, spec.camera)
         self._features: tuple[float, ...] = ()
         self._bank = BANKS[spec.structure](spec)
 
         doses = doses_on_target(spec, operators_split(spec))
         self.product = self._bank.advance(spec.feed, Coal(), doses, FOREVER_S)
+        self.delivery = Doses(1.0, 1.0)
+        """The share of each pump's flow that reaches the pulp. No instrument shows it."""
+        self._pumped, self._tank_ash = doses, self.product.clean_ash
         self._sample(doses)
         self.panel = self._read(0.0, doses)
 
@@ -57,7 +62,7 @@ class Plant:
     def advance(self, doses: Doses, dt_s: float = 60.0) -> None:
         """Pump `doses` for `dt_s`, a minute at most."""
         upstream = self._disturbances
-        self.product = self._bank.advance(self.feed, upstream.coal, doses, dt_s)
+        self.product = self._bank.advance(self.feed, upstream.coal, self._delivered(doses), dt_s)
         time_s = self.panel.time_s + dt_s
         if time_s >= 60 * (self._minute + 1):
             self._minute += 1
@@ -65,6 +70,11 @@ class Plant:
             self._sample(doses)
         self._follow_the_day(time_s, dt_s)
         self.panel = self._read(time_s, doses)
+
+    def _delivered(self, doses: Doses) -> Doses:
+        pairs, stiction = zip(self._pumped, doses, strict=True), self.spec.stiction
+        self._pumped = Doses(*(at if abs(to - at) < stiction * at else to for at, to in pairs))
+        return Doses(*map(mul, self._pumped, self.delivery))
 
     def _follow_the_day(self, time_s: float, dt_s: float) -> None:
         spec, upset = self.spec, self.upset
@@ -84,8 +94,14 @@ class Plant:
     def _sample(self, doses: Doses) -> None:
         if self.camera:
             self._features = self.camera.next_minute(self.product, self.feed, doses)
-        self._analyser.next_minute(self._minute, self.product)
-        self._lab.next_minute(self._minute, self.product)
+        product = self.product
+        if tank_min := self.spec.tank_min:
+            self._tank_ash -= math.expm1(-product.tonnage / tank_min) * (
+                product.clean_ash - self._tank_ash
+            )
+            product = product._replace(clean_ash=self._tank_ash)
+        for sampler in (self._analyser, self._lab, self._tailings):
+            sampler.next_minute(self._minute, product)
 
     def _read(self, time_s: float, doses: Doses) -> Panel:
         concentration, flow, water = self.feed
@@ -97,5 +113,7 @@ class Plant:
             flow * (1 + span * (random() - 0.5)),
             water * (1 + span * (random() - 0.5)),
         )
-        assays = self._analyser.latest, self._lab.latest
-        return Panel(time_s, metered, doses, *assays, self.upset is None, self._features)
+        analyser, lab = self._analyser.latest, self._lab.latest
+        tailings = self._tailings.latest if self.spec.tailings else analyser or lab
+        running = self.upset is None
+        return Panel(time_s, metered, doses, analyser, lab, running, self._features, tailings)

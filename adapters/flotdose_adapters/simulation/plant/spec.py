@@ -1,7 +1,7 @@
 """A spec holds everything that sets one mock plant apart from another."""
 
 from dataclasses import dataclass, replace
-from math import exp, log
+from math import exp, inf, log
 from random import Random
 from typing import Literal
 
@@ -12,6 +12,9 @@ NOMINAL_FEED = Feed(concentration_g_l=80.0, flow_m3_h=600.0, water_m3_h=60.0)
 
 
 AshSource = Literal["analyser", "lab", "lab-untimed", "both"]
+Stamp = Literal["start", "end", "report"]
+"""The time that a result is dated by: that of its sample's start or end, or of its report."""
+STAMPS: tuple[Stamp, ...] = ("start", "end", "end", "report", "report")
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,14 @@ class Sampling:
     late_min: tuple[int, int] = (0, 0)  # each result is reported somewhere in this range
     bias: float = 0.0
     drift_per_day: float = 0.0
-    gives_sampling_time: bool = False
+    span_min: int = 0  # a composite is gathered over this long; 0 for a spot sample
+    stamp: Stamp = "report"
+    history_stamp: Stamp | None = None  # where the exported history is dated otherwise
     empty_belt_reads: float | None = None  # without it, nothing is sampled while no coal comes
 
 
 BLEND_DAYS = (2.0, 5.0)
-LAB = Sampling(period_min=60, late_min=(30, 60), gives_sampling_time=True)
+LAB = Sampling(period_min=60, late_min=(30, 60), stamp="end")
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Habits:
     reaction: float = 0.1  # relative change of dose for each point of ash error
     tolerance: float = 0.25  # ash error that they let pass
     whim: float = 0.04  # relative scatter of each adjustment
-    split_error: float = -0.5  # log of their collector/frother ratio over the best one
+    split_error: float | None = -0.5  # log of their split over the best; None for the design's
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,11 @@ class PlantSpec:
     entrainment: float = 1.0
     dead_time_min: int = 10
     lag_min: float = 5.0
+    froth_kill: float = 0.0  # the share of the froth that the design's collector has destroyed
+    oiliness: float = 1.0  # the design has this many times the usual oil, and as much less frother
+    froth_capacity: float = inf  # the most clean coal that the froth carries, over the design feed
+    tank_min: float = 0.0  # the residence time of a surge tank before the clean sampler
+    stiction: float = 0.0  # a pump stays until its setpoint is this share away
 
     feed_wander: float = 0.063  # relative sd of flow and of concentration
     feed_wander_min: float = 45.0  # how long a swing lasts
@@ -83,8 +93,10 @@ class PlantSpec:
 
     analyser: Sampling | None = Sampling()
     lab: Sampling | None = None
+    tailings: Sampling | None = None  # without it, tailings are sampled with the clean coal
     camera: Optics | None = None
     measures_tailings: bool = True
+    history_row_min: int = 1  # the exported history has a row this often
     habits: Habits = Habits()
 
     @property
@@ -146,7 +158,45 @@ def random_plant(seed: int, ash: AshSource = "analyser") -> PlantSpec:
     if spec.analyser and random.random() < 0.5:
         analyser = replace(spec.analyser, empty_belt_reads=random.uniform(0, 8))
         spec = replace(spec, analyser=analyser)
-    return with_ash_source(spec, ash)
+    return _with_real_sampling(with_ash_source(_with_real_froth(spec), ash), ash)
+
+
+def _with_real_froth(spec: PlantSpec) -> PlantSpec:
+    random = Random(f"froth {spec.seed}")
+    if random.random() < 0.25:
+        # At a third, over the ratio of the gains, more collector no longer raises the ash.
+        kill = random.uniform(0.7, 1.25) / 3 * spec.collector_gain / spec.frother_gain
+        oiliness = exp(random.uniform(0.1, 0.5) / spec.collector_gain**0.5)
+        habits = replace(spec.habits, split_error=None)
+        spec = replace(spec, froth_kill=kill, oiliness=oiliness, habits=habits)
+    if random.random() < 0.25:
+        spec = replace(spec, froth_capacity=random.uniform(0.8, 1.0))
+    if random.random() < 0.25:
+        spec = replace(spec, stiction=random.uniform(0.02, 0.06))
+    return spec
+
+
+def _with_real_sampling(spec: PlantSpec, ash: AshSource) -> PlantSpec:
+    random = Random(f"sampling {spec.seed}")
+
+    def dated(lab: Sampling) -> Sampling:
+        stamp = "report" if ash == "lab-untimed" else random.choice(STAMPS)
+        other = random.choice(STAMPS) if random.random() < 0.5 else None
+        return replace(lab, stamp=stamp, history_stamp=other)
+
+    if random.random() < 0.6:
+        spec = replace(spec, tank_min=random.uniform(0, 60))
+    lab = spec.lab or dated(replace(LAB, noise_sd=random.uniform(0.1, 0.25)))
+    if spec.lab and not spec.analyser:
+        span_min = random.choice((0, 0, 60, 120))
+        lab = dated(replace(lab, span_min=span_min, period_min=span_min or lab.period_min))
+        spec = replace(spec, lab=lab, history_row_min=random.choice((1, 1, 1, 60)))
+    if random.random() < 0.5:
+        period_min = random.choice((5, 20, 60, 120, 240, 480))
+        online = Sampling(period_min, noise_sd=random.uniform(0.2, 0.5))
+        by_hand = replace(lab, period_min=period_min, span_min=min(lab.span_min, period_min))
+        spec = replace(spec, tailings=online if period_min < LAB.period_min else by_hand)
+    return spec
 
 
 def with_ash_source(spec: PlantSpec, ash: AshSource) -> PlantSpec:
@@ -154,7 +204,8 @@ def with_ash_source(spec: PlantSpec, ash: AshSource) -> PlantSpec:
     if ash == "analyser":
         return spec
     random = Random(f"instruments {spec.seed}")
-    lab = replace(LAB, noise_sd=random.uniform(0.1, 0.25), gives_sampling_time=ash != "lab-untimed")
+    stamp: Stamp = "report" if ash == "lab-untimed" else "end"
+    lab = replace(LAB, noise_sd=random.uniform(0.1, 0.25), stamp=stamp)
     bias = random.choice((-1, 1)) * random.uniform(0.2, 0.6)
     analyser = replace(spec.analyser, bias=bias) if spec.analyser and ash == "both" else None
     return replace(spec, analyser=analyser, lab=lab)

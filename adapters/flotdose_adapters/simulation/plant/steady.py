@@ -14,6 +14,7 @@ from flotdose_adapters.simulation.plant.streams import REAGENT_G_ML, Coal, Doses
 USUAL_COAL = Coal()
 REACH = 3.0
 """Doses and splits are sought within this of the design's, as logarithms."""
+STRIDE = 0.25
 
 
 def settled(spec: PlantSpec, doses: Doses, coal: Coal = USUAL_COAL) -> Product:
@@ -27,7 +28,7 @@ def target_ash(spec: PlantSpec) -> float:
 
 
 def doses_on_target(spec: PlantSpec, split: float, coal: Coal = USUAL_COAL) -> Doses:
-    """The doses, with `split` times as much collector as frother, that settle on the target."""
+    """The doses, with `split` times as much collector as frother, that come nearest the target."""
     design, target = spec.design_doses.frother, target_ash(spec)
 
     def doses(amount: float) -> Doses:
@@ -36,11 +37,13 @@ def doses_on_target(spec: PlantSpec, split: float, coal: Coal = USUAL_COAL) -> D
     def error(amount: float) -> float:
         return settled(spec, doses(amount), coal).clean_ash - target
 
-    # Ash may rise again at tiny doses, so the search comes down from large ones.
-    high = REACH
-    while error(low := high - 0.5) > 0 and low > -REACH:
-        high = low
-    return doses(brentq(error, low, high, xtol=1e-7) if error(low) < 0 < error(high) else low)
+    # Ash rises again at tiny doses, and may fall at large ones, so the search starts between.
+    at, step = 0.0, -STRIDE if error(0) > 0 else STRIDE
+    while abs(at) < REACH and error(at + step) * step < 0:
+        if abs(error(at + step)) > abs(error(at)):
+            return doses(at)
+        at += step
+    return doses(brentq(error, at, at + step, xtol=1e-7) if abs(at) < REACH else at)
 
 
 @cache
@@ -58,10 +61,12 @@ def net_per_t(clean_yield: float, frother_g_t: float, collector_g_t: float) -> f
 
 
 def net_value_per_t(spec: PlantSpec, split: float, coal: Coal = USUAL_COAL) -> float:
-    """What a tonne of feed earns at this split, with clean ash on target."""
+    """What a tonne of feed earns at this split, with clean ash on target or below it."""
     doses = doses_on_target(spec, split, coal)
     frother_g_t, collector_g_t = (d * 60 * REAGENT_G_ML / spec.feed.solids_t_h for d in doses)
-    return net_per_t(settled(spec, doses, coal).clean_yield, frother_g_t, collector_g_t)
+    product = settled(spec, doses, coal)
+    sellable = product.clean_ash < target_ash(spec) + 0.01
+    return net_per_t(product.clean_yield * sellable, frother_g_t, collector_g_t)
 
 
 def best_split(spec: PlantSpec, coal: Coal = USUAL_COAL) -> float:
@@ -76,4 +81,5 @@ def best_split(spec: PlantSpec, coal: Coal = USUAL_COAL) -> float:
 
 @cache
 def operators_split(spec: PlantSpec) -> float:
-    return best_split(spec) * exp(spec.habits.split_error)
+    error = spec.habits.split_error
+    return spec.collector_g_t / spec.frother_g_t if error is None else best_split(spec) * exp(error)
