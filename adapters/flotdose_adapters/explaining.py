@@ -9,9 +9,11 @@ from flotdose.control.explanation import DoseParts, explain
 from flotdose.intake.feed import FeedState
 from flotdose.learning.response.model import ResponseModel
 from flotdose.settings.schema import Settings
-from flotdose.settings.signals import CLEAN_ASH, FEED_METERS, TAILINGS_ASH
+from flotdose.settings.signals import CLEAN_ASH, FEED_ASH, FEED_METERS, TAILINGS_ASH
+from flotdose.strategies.base import Proof
 from flotdose.value import clean_yield
 from flotdose_adapters.translation import label, term, tr
+from flotdose_adapters.wording import words
 
 TEN_PERCENT = math.log(1.1)
 """The models are in logarithms, and people think in per cent."""
@@ -43,13 +45,12 @@ def yield_of(decision: Decision) -> Yield:
     view, target = decision.view, decision.settings.target
     if view.feed is FeedState.STOPPED:
         return Yield()
-    if (known := (decision.advice.figures or {}).get("yield_pct")) is not None:
-        return Yield(known)
     ashes = [view.values.get(name) for name in (CLEAN_ASH, TAILINGS_ASH) if name not in view.lost]
     if not target or len(ashes) < 2 or None in ashes:
         return Yield()
-    feed_ash = target.typical_feed_ash
-    return Yield(100 * float(clean_yield(feed_ash, *ashes)), feed_ash)
+    measured = FEED_ASH in view.values and FEED_ASH not in view.lost
+    feed_ash = view.values[FEED_ASH] if measured else target.typical_feed_ash
+    return Yield(100 * float(clean_yield(feed_ash, *ashes)), None if measured else feed_ash)
 
 
 def explained(decision: Decision) -> dict[str, Explained]:
@@ -76,7 +77,7 @@ def _explained(name: str, exact: DoseParts, unit: str, limit: str | None) -> Exp
         part: f"{'−' if value < 0 else '+'} {abs(value):.{decimals}f}"
         for part, value in parts.items()
     }
-    words = tr(
+    said = tr(
         "{reagent} {dose} {unit} = {baseline} baseline {feed} feed {feedback} ash feedback "
         "{split} split {limit} limit",
         **moves | {"baseline": f"{parts['baseline']:.{decimals}f}"},
@@ -85,12 +86,12 @@ def _explained(name: str, exact: DoseParts, unit: str, limit: str | None) -> Exp
         unit=unit,
     )
     if limit:
-        words = tr("{sum} ({limit})", sum=words, limit=term(limit))
+        said = tr("{sum} ({limit})", sum=said, limit=term(limit))
     if heading == dose:
-        words = tr("{sum}. It is steady.", sum=words)
+        said = tr("{sum}. It is steady.", sum=said)
     else:
-        words = tr("{sum}. It is heading for {dose}.", sum=words, dose=f"{heading:.{decimals}f}")
-    return Explained(dose, parts, heading, decimals, words)
+        said = tr("{sum}. It is heading for {dose}.", sum=said, dose=f"{heading:.{decimals}f}")
+    return Explained(dose, parts, heading, decimals, said)
 
 
 def _rounded_to_sum(parts: Mapping[str, float], total: float, decimals: int) -> dict[str, float]:
@@ -109,7 +110,7 @@ def outlook(decision: Decision) -> list[str]:
     ash, figures = decision.advice.predicted_ash, decision.advice.figures or {}
     sentences = []
     if ash is not None and (model := decision.models.response):
-        minutes = max(1, model.timing.dead_s / 60)
+        minutes = max(1, model.clean.timing.dead_s / 60)
         sentences.append(
             tr(
                 "Clean ash is expected to be {ash:.2f}% in {minutes:.0f} min.",
@@ -147,20 +148,49 @@ def learnt(decision: Decision) -> list[str]:
         sentences.append(
             tr("The analyser reads {points:+.2f} points against the lab.", points=bias)
         )
+    if search := decision.advice.search:
+        sentences.append(proved(search.proof))
     return sentences
 
 
+def searching(decision: Decision) -> list[str]:
+    """Whether the search for the split is at work, where the config asks for it."""
+    if not (search := decision.advice.search):
+        return []
+    if not search.resting:
+        return [tr("The search for the best split is probing.")]
+    return [tr("The search for the best split rests, as {cause}.", cause=words(search.resting))]
+
+
+def proved(proof: Proof | None) -> str:
+    if not proof:
+        return tr("The search for the split has not been audited yet, so no gain is proved.")
+    audits, gain, margin = proof
+    figures = tr(
+        "Audits of the split so far: {audits}. Against the operators' split, it gave {gain:+.2f} ± "
+        "{margin:.2f} points of yield, net of reagents.",
+        audits=audits,
+        gain=gain,
+        margin=margin,
+    )
+    if abs(gain) <= margin:
+        return tr("{figures} That proves neither a gain nor a loss.", figures=figures)
+    if gain > 0:
+        return tr("{figures} That proves a gain, with 95% confidence.", figures=figures)
+    return tr("{figures} That proves a loss, with 95% confidence.", figures=figures)
+
+
 def _of_doses(model: ResponseModel) -> Iterator[str]:
-    points = TEN_PERCENT * model.clean.gain
+    points = TEN_PERCENT * model.gain
     yield tr(
         "10% more of each reagent raises clean ash by {points:.2f} ± {error:.2f} points.",
         points=points,
         error=max(0.01, points * model.gain_error),
     )
     if model.tailings:
-        points = TEN_PERCENT * model.tailings.gain
+        points = TEN_PERCENT * model.tailings_gain
         yield tr("It moves tailings ash by {points:+.1f} points.", points=points)
-    dead_s, lag_s = model.timing.dead_s, model.timing.lag_s
+    dead_s, lag_s, *_ = model.clean.timing
     yield tr(
         "Ash begins to answer a dose after {first:.0f} min, and has settled after {last:.0f} min.",
         first=dead_s / 60,
@@ -170,7 +200,12 @@ def _of_doses(model: ResponseModel) -> Iterator[str]:
 
 def _of_feed(model: ResponseModel, settings: Settings) -> Iterator[str]:
     """An input that is not a feed meter is moved by its usual spread."""
-    inputs = zip(model.inputs, model.clean.slopes, model.envelope.x_scale, strict=True)
+    inputs = zip(
+        model.inputs,
+        model.clean.slopes,
+        model.envelope.x_scale if model.envelope else (),
+        strict=True,
+    )
     for name, slope, spread in inputs:
         step = float(f"{spread:.1g}")
         points = slope * (TEN_PERCENT if name in FEED_METERS else step)

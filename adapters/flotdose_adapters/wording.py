@@ -54,9 +54,26 @@ WORDING = {
     ),
     Why.TONNES: "{tph:.1f} t/h of clean coal",
     Why.POINTS: "{points:.0f} points of yield",
-    Why.LOSS_BY_REAGENT: "a reagent that has stopped working",
+    Why.LOSS_BY_REAGENT: "a reagent that has stopped working, or else a sudden new blend",
     Why.LOSS_BY_ANALYSER: "the analyser, reading high so that the doses were cut",
     Why.LOSS_BY_COAL: "a change of coal",
+    Why.LOSS_BY_SPLIT: "the split that the search chose, which it has undone, or a change of coal",
+    Why.LOSS_BY_FAULT: (
+        "a blocked line or an empty tank, since most of the coal is being lost. The g/t from "
+        "before the fault is kept, so that ash is right after the repair"
+    ),
+    Why.LOSS_OR_WRONG_ASSAY: (
+        "tailings ash reads {tailings:.1f}% for a usual {usual:.1f}%. Either that result is wrong, "
+        "or a reagent has stopped and most of the coal is being lost. Check both now"
+    ),
+    Why.NO_ROLES: 'no reagents have role = "frother" and role = "collector"',
+    Why.NO_TAILINGS: "the config has no tailings_ash",
+    Why.NO_TAILINGS_YET: "there are no tailings results yet",
+    Why.AUDITING: "it is being audited at the operators' split",
+    Why.LOSING_COAL: "coal is being lost",
+    Why.LEARNING_FROZEN: "learning is frozen",
+    Why.IN_DOUBT: "{signal} is in doubt",
+    Why.ASH_TOO_HIGH: "clean ash is over target at the least dose",
     Why.TARGET_RAISED: "it aims for {target:.2f}% ash, to keep tailings ash at {least:g}%",
     Why.SOFT_FEW_RESULTS: "fewer than {results} ash results come with the indicators",
     Why.SOFT_USELESS: "the indicators do not predict later results, so they are not used",
@@ -85,13 +102,20 @@ WORDING = {
     Why.INCUMBENT: "the incumbent",
     Why.PLAIN_PLS: "plain PLS",
     Why.FEW_RESULTS: "fewer than {results} ash results follow a steady, measured feed",
-    Why.IDENTIFIED: "identified gain and timing",
-    Why.KEPT_GAIN: "kept gain and timing, as {cause}",
+    Why.IDENTIFIED: "identified the gain",
+    Why.KEPT_GAIN: "kept the gain, as {cause}",
     Why.DOSES_TOO_STILL: (
         "the doses have moved too little, apart from feed and ash, to show their gain"
     ),
     Why.GAIN_TOO_SMALL: "the identified gain is too small or negative",
-    Why.KNOWN_BETTER: "earlier rows showed them better",
+    Why.GAIN_NEGATIVE: "more reagent lowers the ash: the fitted gain is {gain:.2f} ± {error:.2f}",
+    Why.CAUSE_NOT_FIRST: (
+        "the doses move with the ash within one row, so the rows are too long to tell cause from "
+        "effect"
+    ),
+    Why.NO_SKILL: "the fitted gain does not help to predict later results",
+    Why.WORSE_THAN_LAST_RESULT: "the model predicts worse than the last result alone",
+    Why.KNOWN_BETTER: "earlier rows showed it better",
     Why.NO_BETTER_LATER: "the challenger did no better on later rows",
     Why.INPUT_UNJUDGED: "there are too few ash results to judge it",
     Why.INPUT_SPARSE: "too few rows have it",

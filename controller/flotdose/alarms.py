@@ -56,7 +56,8 @@ class Alarm(Enum):
         12, WARNING, 0,
         "An assay is Bad, out of range, frozen, or far from the one before.",
         "Ignores it. A jump is believed when the next result confirms it.",
-        "Check the analyser, or enter the right value with `flotdose lab`.",
+        "Check the analyser, or enter the right value with `flotdose lab`. If the result may be"
+        " true, check that both reagents reach the pulp.",
     )
     ASH_STALE = AlarmSpec(
         13, WARNING, 10,
@@ -193,7 +194,7 @@ class Alarm(Enum):
     COAL_LOSS = AlarmSpec(
         46, WARNING, 0,
         "Tailings ash is far below what this bank normally gives, so coal is going to waste.",
-        "Doses on, and does not take this for normal however long it lasts.",
+        "Doses on at the operators' split, and learns nothing from the loss while it lasts.",
         "Check that both reagents reach the pulp, then the analyser, then the coal. If the coal has"
         " changed for good, set target.usual_tailings_ash.",
     )
@@ -208,6 +209,12 @@ class Alarm(Enum):
         "Indicators of the soft sensor are lost or frozen, or disagree with the others.",
         "Leaves them out. If they are too many, it controls by the ash results alone.",
         "Check the camera's lens and light, or the instrument that is named.",
+    )
+    MODEL_REFUTED = AlarmSpec(
+        49, WARNING, 0,
+        "More reagent clearly lowers the ash, or the model predicts worse than the last result.",
+        "Drops the response model and trims slowly. It raises no reagent that lowers the ash.",
+        "See whether too much collector is killing the froth, and check the pumps and the sampler.",
     )
     LEARNING_FAILED = AlarmSpec(
         50, WARNING, 0,

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from flotdose.settings.schema import Settings
+from flotdose.settings.signals import FEED_ASH, TAILINGS_ASH
 from flotdose.settings.units import grams_per_hour
 
 LEAST_APART = 1.0
@@ -27,6 +28,23 @@ def clean_yield(feed: Any, clean: Any, tailings: Any) -> Any:
 def yield_per_point(feed: float, clean: float, tailings: float) -> float:
     """What a point of tailings ash adds to the yield."""
     return max(feed - clean, LEAST_APART) / max(max(tailings, feed) - clean, LEAST_APART) ** 2
+
+
+def at_target(tailings: float, clean: float, target: float, trade: float) -> float:
+    """The tailings ash that would have come, had the doses put clean ash on `target`."""
+    return tailings - trade * (clean - target)
+
+
+def worth_per_point(
+    values: Mapping[str, float], solids_tph: float | None, settings: Settings
+) -> float | None:
+    """What a point of tailings ash earns in an hour, where prices and tonnage are known."""
+    target = settings.target
+    if not (target and target.clean_coal_price_per_t and solids_tph and TAILINGS_ASH in values):
+        return None
+    feed = values.get(FEED_ASH, target.typical_feed_ash)
+    per_point = yield_per_point(feed, target.clean_ash, values[TAILINGS_ASH])
+    return per_point * solids_tph * target.clean_coal_price_per_t
 
 
 def cost_per_hour(doses: Mapping[str, Any], settings: Settings) -> Any:

@@ -1,49 +1,105 @@
-"""`target` against a g/t ratio + PI loop tuned per plant, through `init` and the default config."""
+"""`target` on `init`'s config against a g/t ratio + PI loop, on random plants with blends.
 
+`python -m tests.benchmarks.control 1007` gives the figures of one plant.
+"""
+
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from copy import deepcopy
 from dataclasses import replace
-from itertools import groupby, pairwise
 from statistics import median
 
-from flotdose_adapters.simulation.plant.plant import Plant
-from flotdose_adapters.simulation.plant.spec import random_plant
-from flotdose_adapters.simulation.plant.streams import Coal
+from flotdose.alarms import Alarm
+from flotdose_adapters.simulation.baselines import best_ratio_pi
+from flotdose_adapters.simulation.plant.spec import BLEND_DAYS, random_plant
 from flotdose_adapters.simulation.scoring import DAY_MIN, run
-from flotdose_adapters.simulation.trial import RATIO_PI, Trial
+from flotdose_adapters.simulation.trial import Trial
 from tests.benchmarks.figure import Figure
 
-SEEDS = range(1000, 1020)
+SEEDS = range(1000, 1060)
 """The strategy was developed on seeds below 1000. Odd and even seeds differ in structure."""
-SMALLEST_PEAK = 0.03
-"""Below this, in points of ash, a swing is the rounding of the results."""
+ASH_SOURCES = ("analyser", "lab", "both", "lab", "analyser")
+DAYS = 21
+
+
+def plant_of(seed):
+    return replace(random_plant(seed, ASH_SOURCES[seed % 5]), blend_days=BLEND_DAYS)
+
+
+def baselines(trial):
+    """The PI loop is tuned on the same plant with other coal, feed and noise."""
+    spec, minutes = trial.plant.spec, trial.minutes
+    other = Trial(replace(spec, seed=spec.seed + 10**6), minutes).plant
+    pi = run(deepcopy(trial.plant), best_ratio_pi(trial.plant, minutes, other), minutes)
+    return pi.score(), trial.run("best split").score()
+
+
+def ours(trial):
+    """Its score, the `coal_loss` alarms that it raised, and what its audits proved."""
+    policy, alarms = trial.contenders["target"](), []
+
+    def watched(panel):
+        doses = policy(panel)
+        alarms.extend(c.condition.alarm for c in policy.decision.alarm_changes if c.raised)
+        return doses
+
+    score = run(deepcopy(trial.plant), watched, trial.minutes).score()
+    search = policy.decision.advice.search
+    return score, alarms.count(Alarm.COAL_LOSS), search and search.proof
+
+
+def compared(seed, against=baselines):
+    trial = Trial(plant_of(seed), DAYS * DAY_MIN)
+    (pi, best), (score, alarms, proof) = against(trial), ours(trial)
+    figures = {
+        "value": 100 * (score.value_per_t / pi.value_per_t - 1),
+        "to_gain": 100 * (best.value_per_t / pi.value_per_t - 1),
+        "ash": score.rms_ash_error,
+        "pi_ash": pi.rms_ash_error,
+        "movement": score.movement_per_day / pi.movement_per_day,
+        "alarms": alarms * 30 / DAYS,
+        "proved": bool(proof and proof.gain > proof.margin),
+    }
+    spans_s = trial.commissioned.spans_s
+    if not trial.plant.spec.analyser:
+        # A composite is declared a spot sample, and a spot sample a composite of two hours.
+        wrong = {name: 0 if spans_s.get(name) else 7200 for name in ("clean_ash", "tailings_ash")}
+        trial.commissioned.spans_s = wrong
+        figures["misdeclared"] = 100 * (ours(trial)[0].value_per_t / pi.value_per_t - 1)
+    return figures
 
 
 def measure() -> Iterator[Figure]:
-    yield from with_and_without_stops("analyser", [random_plant(seed) for seed in SEEDS])
-
-
-def with_and_without_stops(ash, specs) -> Iterator[Figure]:
-    yield from against_pi(f"{ash}, a daily stop", specs, "≤ 0.8")
-    yield from against_pi(f"{ash}, continuous", [replace(spec, stop_h=0) for spec in specs], "")
-
-
-def scores_and_decay(spec, days):
-    trial = Trial(spec, days * DAY_MIN)
-    return [trial.run(name).score() for name in ("target", RATIO_PI)], peak_decay(trial)
-
-
-def against_pi(ash, specs, reach, days=5) -> Iterator[Figure]:
     with ProcessPoolExecutor() as pool:
-        pairs, decays = zip(*pool.map(scores_and_decay, specs, [days] * len(specs)), strict=True)
-    errors = [(ours.rms_ash_error, pi.rms_ash_error) for ours, pi in pairs]
-    moves = [(ours.movement_per_day, pi.movement_per_day) for ours, pi in pairs]
-    yield summary(f"RMS ash error, {ash}, median", errors, median, reach)
-    yield summary(f"RMS ash error, {ash}, worst plant", errors, max, "≤ 1.0")
-    yield summary(f"pump movement a day, {ash}, median", moves, median, "≤ 1.0")
-    yield summary(f"pump movement a day, {ash}, worst plant", moves, max, "≤ 1.0")
-    work = f"error peak over the one before, after a step, {ash}, worst plant"
-    yield Figure(work, "", "", f"{max(decays):.2f}", "≤ 0.5")
+        plants = list(pool.map(compared, SEEDS))
+    for seed, plant in zip(SEEDS, plants, strict=True):
+        print(seed, {name: round(value, 2) for name, value in plant.items()}, file=sys.stderr)
+    yield from summarised(plants)
+
+
+def summarised(plants) -> Iterator[Figure]:
+    def each(name):
+        return [plant[name] for plant in plants if name in plant]
+
+    yield spread("% more value than PI", each("value"), min, "≥ -0.5")
+    yield spread("the same, with the span declared wrongly", each("misdeclared"), min, "≥ -1")
+    yield spread("% that the best split would gain", each("to_gain"), min, "")
+    shares = [plant["value"] / plant["to_gain"] for plant in plants if plant["to_gain"] > 0.2]
+    yield spread("share of that gain, where it is over 0.2%", shares, min, "(≥ 0.75)")
+    errors = list(zip(each("ash"), each("pi_ash"), strict=True))
+    yield summary("RMS ash error, worst plant", errors, max, "≤ 1.0")
+    yield summary("RMS ash error, median", errors, median, "≤ 0.65")
+    yield spread("pump movement over PI's", each("movement"), max, "")
+    yield spread("coal_loss alarms a month", each("alarms"), max, "")
+    worse, proved = sum(ash > pi for ash, pi in errors), sum(each("proved"))
+    yield Figure("plants with more ash error than PI", f"{worse} of {len(plants)}", "", "", "0")
+    yield Figure("plants whose audits proved a gain", f"{proved} of {len(plants)}", "", "", "")
+
+
+def spread(work, values, worst, reach) -> Figure:
+    figures = f"{worst(values):.2f} ({median(values):.2f})"
+    return Figure(f"{work}: worst (median)", figures, "", "", reach)
 
 
 def summary(work, pairs, pick, reach) -> Figure:
@@ -55,22 +111,5 @@ def summary(work, pairs, pick, reach) -> Figure:
     return Figure(work, f"{ours:.3g}", f"{theirs:.3g}", f"{ratio:.2f}", reach)
 
 
-def peak_decay(trial) -> float:
-    """The model that the history gave, on the same plant held still but for a step of coal."""
-    spec = trial.plant.spec
-    exact = {
-        name: replace(sampling, noise_sd=0.01)
-        for name in ("analyser", "lab")
-        if (sampling := getattr(spec, name))
-    }
-    plant = Plant(replace(spec, feed_wander=0, coal_spread=0, meter_noise=0, stop_h=0, **exact))
-    run(plant, lambda panel: panel.doses, len(trial.history.panels))
-    config = trial.commissioned.config("target")
-    frozen = config.learning.model_copy(update={"frozen": True})
-    policy = trial.commissioned.policy(config.model_copy(update={"learning": frozen}))
-    run(plant, policy, DAY_MIN)
-    plant.change_coal(Coal(rock=0.3))
-    errors = [p.clean_ash - plant.target_ash for p in run(plant, policy, DAY_MIN).products]
-    swings = groupby((error for error in errors if abs(error) > SMALLEST_PEAK), lambda e: e > 0)
-    peaks = [max(map(abs, swing)) for _, swing in swings]
-    return max((later / earlier for earlier, later in pairwise(peaks)), default=0.0)
+if __name__ == "__main__":
+    print(compared(int(sys.argv[1])))

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from flotdose.learning.response.data import Smoother
 
 from flotdose.intake.readings import Reading
 from flotdose.intake.view import digest
 from flotdose.intake.window import Window
-from flotdose.learning.response.data import Smoother
 from flotdose.learning.response.identification import ResponseModel, optimise
 from flotdose.reasons import Why
 from flotdose.settings.signals import Signal

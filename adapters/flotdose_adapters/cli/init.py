@@ -1,16 +1,21 @@
 """`flotdose init` proposes a config from history."""
 
+import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
-from flotdose_adapters.cli.options.common import FILE, check_output, force_option
+from flotdose.settings.signals import LONGEST_SPAN_S
+from flotdose_adapters.cli.options.common import FILE, Between, check_output, force_option
 from flotdose_adapters.cli.options.history import HISTORY_FILE, names, read_aloud, reading_options
 from flotdose_adapters.commissioning.plausibility import check_workable
 from flotdose_adapters.commissioning.proposal import propose
 from flotdose_adapters.commissioning.remarks import remarks
 from flotdose_adapters.config.render import render_config
 from flotdose_adapters.history.config import HistoryConfig, ReadOptions
+
+SPAN = Between(0, LONGEST_SPAN_S / 60)
 
 
 @click.command()
@@ -31,6 +36,12 @@ from flotdose_adapters.history.config import HistoryConfig, ReadOptions
     callback=names,
     help="Columns measured after the pumps, for the soft sensor: a,b or 'froth_*'.",
 )
+@click.option(
+    "--span",
+    type=SPAN,
+    metavar="MINUTES",
+    help="How long each lab sample is gathered: 0 for spot samples. On a terminal it asks.",
+)
 @force_option
 @reading_options
 def command(
@@ -41,6 +52,7 @@ def command(
     inputs: list[str],
     outputs: list[str],
     indicators: list[str],
+    span: float | None,
     force: bool,
     options: ReadOptions,
 ) -> None:
@@ -65,6 +77,7 @@ def command(
         outputs=outputs,
         indicators=indicators,
         source=source,
+        ask_span=partial(_span_s, span),
     )
     if history:
         check_workable(config, history)
@@ -75,6 +88,13 @@ def command(
         click.echo(f"{said}\nWrote {output}.")
     else:
         click.echo(text, nl=False)
+
+
+def _span_s(minutes: float | None, assay: str) -> float:
+    if minutes is None and sys.stdin.isatty():
+        question = f"Over how many minutes is a sample for {assay} gathered? 0 is a spot sample"
+        minutes = click.prompt(question, default=0, type=SPAN, err=True)
+    return 60 * (minutes or 0)
 
 
 def _seen_from(config: Path | None, file: Path) -> Path:

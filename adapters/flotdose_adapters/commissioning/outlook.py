@@ -10,11 +10,10 @@ from flotdose.intake.view import digest
 from flotdose.intake.window import Window
 from flotdose.learning.response.model import ResponseModel
 from flotdose.reasons import Why
-from flotdose.settings.signals import CLEAN_ASH, FEED_METERS, TAILINGS_ASH
+from flotdose.settings.signals import CLEAN_ASH, FEED_METERS, LAB_PERIOD_S, TAILINGS_ASH
 from flotdose.study import response
 from flotdose.study.response import ResponseStudy
 from flotdose_adapters.commissioning.proposal import name_columns, propose
-from flotdose_adapters.commissioning.ranges import LAB_PERIOD_S
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.explaining import TEN_PERCENT
 from flotdose_adapters.history.frames import frames, in_percent
@@ -69,7 +68,7 @@ def _window(history: History, config: Config) -> Window:
     rows, results = digest(frames(history, config.history, config, last_rows=capacity), config)
     for row in rows:
         window.add(row)
-    window.results.extend(results)
+    window.samples.extend(results)
     if not rows:
         raise InputError("It has too few rows.")
     return window
@@ -80,8 +79,8 @@ def _figures(found: ResponseStudy, model: ResponseModel) -> dict[str, Any]:
     figures = {
         "ash_for_10_pct": TEN_PERCENT * float(fitted["fitted_gain"]),
         "margin": 2 * TEN_PERCENT * float(fitted["gain_error"]),
-        "dead_min": model.timing.dead_s / 60,
-        "lag_min": model.timing.lag_s / 60,
+        "dead_min": model.clean.timing.dead_s / 60,
+        "lag_min": model.clean.timing.lag_s / 60,
         "results": fitted["results"],
     }
     if found.errors:
@@ -124,5 +123,5 @@ def _missing(config: Config, found: ResponseStudy) -> Iterator[str]:
         yield "a longer history"
     elif not model or model.gain_error > WELL_KNOWN:
         yield "more movement of the doses, which `flotdose step-test` gives"
-    if model and model.period_s > LAB_PERIOD_S and not config.indicators:
+    if model and model.clean.period_s > LAB_PERIOD_S and not config.indicators:
         yield "anything that shows ash between lab results: name such signals with --indicators"

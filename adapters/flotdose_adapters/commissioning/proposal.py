@@ -2,10 +2,9 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -76,8 +75,12 @@ def propose(
     outputs: Sequence[str] = (),
     indicators: Sequence[str] = (),
     source: HistoryConfig | None = None,
+    ask_span: Callable[[str], float] = lambda assay: 0,
 ) -> Config:
-    """`source` holds the history's files and reading options, for the warm start."""
+    """`source` holds the history's files and reading options, for the warm start.
+
+    `ask_span` says over how many seconds a lab's sample is gathered, where the history does not.
+    """
     given: dict[str, Any]
     if history is None:
         given = {"control": {}, "signals": {n: {} for n in INPUTS}, "reagents": WITHOUT_HISTORY}
@@ -85,6 +88,9 @@ def propose(
         signals, reagents = name_columns(history, inputs, outputs, strategy == "target")
         downstream = _name_indicators(history, indicators, signals, reagents)
         given = _from_history(history, signals | downstream, reagents, downstream)
+        for name, screen in given["signals"].items():
+            if screen.get("span_s") == 0:
+                screen["span_s"] = ask_span(name)
         for name in downstream:
             given["signals"][name] |= {"role": "downstream"}
         given["history"] |= source.model_dump(exclude_unset=True) if source else {}
@@ -114,9 +120,9 @@ def _seeking_value(given: dict[str, Any], config: Config) -> dict[str, Any]:
     if FEED_ASH not in config.signals:
         target["typical_feed_ash"] = Target.model_fields["typical_feed_ash"].default
     reagents = {name: dict(keys) for name, keys in given["reagents"].items()}
-    for name, kind in product(reagents, PRICES_PER_KG):
-        if kind in name:
-            reagents[name]["price_per_kg"] = PRICES_PER_KG[kind]
+    for name, role in zip(reagents, config.roles, strict=True):
+        if role:
+            reagents[name]["price_per_kg"] = PRICES_PER_KG[role]
     return given | {"target": target, "reagents": reagents}
 
 
@@ -151,10 +157,14 @@ def _from_history(
         screen: dict[str, Any] = {"unit": series.unit or usual.get("unit", "")}
         values = ran[name][np.isfinite(ran[name])]
         if name in assays:
-            found = results(series, history.sampling_times.get(section["sampled"].get(name)))
-            values = found.values[flowing[np.searchsorted(rows.times, found.stamps)]]
+            sampling = history.sampling_times.get(section["sampled"].get(name))
+            found = results(series, sampling)
+            values = found.values[
+                flowing.take(np.searchsorted(rows.times, found.stamps), mode="clip")
+            ]
             if history.timed:
-                screen |= timing(found, section["stamps"].get(name) == "sampled")
+                at_sampling = section["stamps"].get(name) == "sampled"
+                screen |= timing(found, at_sampling, (sampling or series).span_s)
         values = values if len(values) else series.values
         if (usual.get("assay") or name in FEED_METERS) and not np.any(values > 0):
             raise InputError(f"{columns[name]!r} is never above zero. Leave it out with --inputs.")
@@ -291,7 +301,8 @@ def history_section(
         if clock := _sampling_column(history, column):
             sampled[name] = clock
         else:
-            at_sampling = SAMPLING_NAME.search(history.series[column].stamped_by.lower())
+            series = history.series[column]
+            at_sampling = series.span_s or SAMPLING_NAME.search(series.stamped_by.lower())
             stamps[name] = "sampled" if at_sampling else "reported"
     auto = map_signals(history.series).get("auto")
     return {"auto": auto, "columns": columns, "sampled": sampled, "stamps": stamps}

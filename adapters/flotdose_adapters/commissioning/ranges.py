@@ -13,13 +13,15 @@ from flotdose.settings.signals import (
     FEED_CONCENTRATION,
     FEED_FLOW,
     FROTHER,
+    LAB_DELAY_S,
+    LAB_PERIOD_S,
+    LONGEST_SPAN_S,
     MAKEUP_WATER,
     Reagent,
+    role_by_name,
 )
 from flotdose_adapters.history.series import Floats, Results, step_s
 
-LAB_PERIOD_S = 25 * 60  # analysers give a result every 5-20 minutes
-LAB_DELAY_S = 45 * 60  # labs report 30-60 minutes after sampling
 SPIKE_ROWS = 2
 STOP_SHARE = 0.15  # of the usual flow or concentration
 ROOM = 3  # doses may go to a third of the usual, or to three times it
@@ -98,16 +100,20 @@ def ash(values: Floats) -> dict[str, Any]:
     return _screen(values, max(low / 3, middle / 6), min(2.5 * high, 6 * middle, 100), 0.3 * middle)
 
 
-def timing(found: Results, stamped_at_sampling: bool) -> dict[str, Any]:
-    """An assay is stale once about three results in a row have failed to come. A delay that the
-    stamps already include stays at 0: the model finds it as dead time."""
+def timing(found: Results, stamped_at_sampling: bool, span_s: float) -> dict[str, Any]:
+    """An assay is stale once about three results in a row have failed to come.
+
+    A delay that the stamps already include stays at 0, and the model finds it. Only a lab's
+    results get a span.
+    """
     delays = (found.stamps - found.sampled)[np.isfinite(found.sampled)]
     period_s = step_s(found.stamps) or 3600
     delay_s = LAB_DELAY_S if stamped_at_sampling and period_s > LAB_PERIOD_S else 0
     if len(delays):
         delay_s = max(0, round(np.median(delays) / 60) * 60)
     stale_s = 3 * max(period_s, step_s(found.stamps, 0.75)) + 1.5 * delay_s
-    return {"assay": True, "delay_s": delay_s, "stale_s": max(1800, 300 * np.ceil(stale_s / 300))}
+    keys = {"assay": True, "delay_s": delay_s, "stale_s": max(1800, 300 * np.ceil(stale_s / 300))}
+    return keys | ({"span_s": min(span_s, LONGEST_SPAN_S)} if period_s > LAB_PERIOD_S else {})
 
 
 def _screen(
@@ -127,7 +133,7 @@ def _screen(
 def reagent_limits(name: str, unit: str, doses: Floats, solids_tph: Floats) -> dict[str, Any]:
     """`doses` are those above zero while the feed ran. Unknown solids, NaN, give no g/t band."""
     _, usual, high = usual_range(doses)
-    room = COLLECTOR_ROOM if COLLECTOR in name else ROOM
+    room = COLLECTOR_ROOM if role_by_name(name) == COLLECTOR else ROOM
     limits: dict[str, Any] = {
         "unit": unit,
         "min": 0,

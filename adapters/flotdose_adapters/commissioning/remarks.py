@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from flotdose.learning.dose_model import MIN_ROWS
-from flotdose.settings.signals import CLEAN_ASH, Signal
+from flotdose.settings.signals import CLEAN_ASH, LAB_PERIOD_S, TAILINGS_ASH, Signal
 from flotdose_adapters.commissioning.plausibility import doubts
-from flotdose_adapters.commissioning.ranges import LAB_PERIOD_S, rounded, usual_range
+from flotdose_adapters.commissioning.ranges import rounded, usual_range
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.history.config import HistoryConfig
 from flotdose_adapters.history.frames import in_percent
@@ -30,8 +30,13 @@ def remarks(config: Config, history: History | None) -> Iterator[str]:
                 f"usually {reagent.recipe_gpt:g} g/t, band {reagent.min_gpt:g}-{reagent.max_gpt:g}"
             )
         yield f"{name}: pump {reagent.min:g}-{reagent.max:g} {reagent.unit}".strip() + f"; {band}."
-    if config.probes_split:
+    if config.target and config.target.probe_split:
         yield "It seeks the best split within those bands. The prices are typical: put in yours."
+    elif config.target and len(config.reagents) > 1 and TAILINGS_ASH in config.signals:
+        yield (
+            "It cannot seek the best split, as the names do not tell frother from collector. Name "
+            "the doses as --outputs frother=COLUMN,collector=COLUMN."
+        )
     yield "This config only advises. Confirm units, pump ranges and g/t bands before it writes."
 
 
@@ -78,4 +83,8 @@ def _on_assay(
         timing = f"stamped when sampled, and taken to be reported {delay}"
     else:
         timing = "taken to be stamped when reported (history.stamps)"
-    return f"{name}: {source}, a result every {period_s / 60:.0f} min, {timing}."
+    said = f"{name}: {source}, a result every {period_s / 60:.0f} min, {timing}."
+    if signal.span_s:
+        return f"{said} Each is a composite of {signal.span_s / 60:.0f} min."
+    spot = " It assumes spot samples. Are they composites? Then give --span MINUTES (span_s)."
+    return said + spot * (period_s > LAB_PERIOD_S)

@@ -46,6 +46,7 @@ class Times:
     in_utc: Mask
     inherited: Mask  # the rows that have no date of their own
     day_s: Floats | None  # the dates, if they stand apart and so may be those of production days
+    span_s: float
 
 
 def read_times(table: Table, options: ReadOptions, notes: list[str]) -> list[Times]:
@@ -100,7 +101,7 @@ def _times(
             "time. Write times like 2027-01-31 08:00:00."
         )
     apart = dates is not stamps.dates
-    return Times(column, wall_s, stamps.in_utc, inherited, day_s if apart else None)
+    return Times(column, wall_s, stamps.in_utc, inherited, day_s if apart else None, stamps.span_s)
 
 
 def _closes_a_day(stamps: Stamps) -> Mask:

@@ -37,6 +37,7 @@ class News(NamedTuple):
 
     values: Floats  # NaN where it has none
     sampled: Floats
+    reported: Floats  # A result may have come some time before its row.
     bad: NDArray[np.bool_]
 
 
@@ -56,19 +57,19 @@ def frames(
     if interval_s > max(row_s, SHORTEST_ROW_S):  # A coarse file keeps its own rows.
         row_s = interval_s
     times = row_times(gauges, row_s)
-    news = {}
+    news, undated = {}, np.full(len(times), np.nan)
     for name, each in series.items():
         if name in assays:
-            values, sampled = _reported(name, each, times, history, section, settings)
+            values, sampled, reported = _reported(name, each, times, history, section, settings)
         else:
-            values, sampled = held(each, times, row_s), np.full(len(times), np.nan)
+            values, sampled, reported = held(each, times, row_s), undated, times
         bad = np.isin(np.arange(len(times)), np.searchsorted(times, faults(each)))
-        news[name] = News(values, sampled, bad)
+        news[name] = News(values, sampled, reported, bad)
     if column := column_of(ASH_TARGET, section.columns.get(ASH_TARGET), history.series):
         target = in_percent(CLEAN_ASH, history.series[column])
         at = np.searchsorted(target.times, times, "right") - 1  # A target stands until the next.
         values = np.where(at < 0, np.nan, target.values[at])
-        news[ASH_TARGET] = News(values, np.full(len(times), np.nan), np.zeros(len(times), bool))
+        news[ASH_TARGET] = News(values, undated, times, np.zeros(len(times), bool))
     column = column_of("auto", section.auto, history.series)
     auto = in_auto(history.series[column], times) if column else np.zeros(len(times), bool)
     stop = int(np.searchsorted(times, before))
@@ -82,16 +83,17 @@ def _reported(
     history: History,
     section: HistoryConfig,
     settings: Settings,
-) -> tuple[Floats, Floats]:
-    """Each result and its sampling time, in the first row at or after its report."""
+) -> Floats:
+    """Each result, its sampling time and its report's, in the first row at or after its report."""
     column = column_of(name + SAMPLED, section.sampled.get(name), history.sampling_times)
     found = results(series, history.sampling_times[column] if column else None)
     delay_s = settings.signals[name].delay_s
     reported = found.stamps + (delay_s if section.stamps.get(name) == "sampled" else 0)
-    table = np.full((2, len(times) + 1), np.nan)  # the last place takes those reported too late
+    table = np.full((3, len(times) + 1), np.nan)  # the last place takes those reported too late
     sampled = np.where(np.isnan(found.sampled), reported - delay_s, found.sampled)
-    table[:, np.searchsorted(times, reported)] = found.values, sampled
-    return table[0, :-1], table[1, :-1]
+    table[:, np.searchsorted(times, reported)] = found.values, sampled, reported
+    table[2] = np.where(np.isnan(table[2]), [*times, 0], table[2])
+    return table[:, :-1]
 
 
 def _frames(
@@ -103,7 +105,7 @@ def _frames(
         readings: list[dict[str, Reading]] = [{} for _ in stamps]
         for name, each in news.items():
             columns = (column[batch].tolist() for column in each)
-            for row, time, value, sampled, bad in zip(readings, stamps, *columns, strict=True):
+            for row, value, sampled, time, bad in zip(readings, *columns, strict=True):
                 if not math.isnan(value):
                     row[name] = Reading(value, time, None if math.isnan(sampled) else sampled)
                 elif bad:

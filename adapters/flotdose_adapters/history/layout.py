@@ -43,7 +43,7 @@ class Source:
     column: Column
     read: Callable[[], Numbers]
     times: Floats | None  # in UTC
-    stamped_by: str
+    clock: Times | None
     bad: Coded
     sampling: bool = False
     bare: bool = False  # its name is only `Value`
@@ -78,7 +78,8 @@ class Layout:
         times = _row_times(totals) if source.times is None else source.times[rows]
         good, series = readings.series(times, source.bad[rows], split_unit(tag)[1] or column.unit)
         name = f"{tag} {column.name}".strip() if source.named or not tag else tag
-        series = replace(series, stamped_by=source.stamped_by)
+        if clock := source.clock:
+            series = replace(series, stamped_by=clock.column.name, span_s=clock.span_s)
         block_of = self.block_of[rows][good if len(self.blocks) > 1 else slice(len(series.times))]
         return Piece(name, series, self.blocks, block_of, source.sampling, source.bare)
 
@@ -105,8 +106,7 @@ def lay_out(table: Table, times: list[Times], options: ReadOptions, notes: list[
 
     def source(column: Column, read: Callable[[], Numbers]) -> Source:
         clock = clocks.get(column)
-        stamps, name = (utc[clock], clock.column.name) if clock else (None, "")
-        return Source(column, read, stamps, name, bad.get(column, blank))
+        return Source(column, read, utc[clock] if clock else None, clock, bad.get(column, blank))
 
     # A historian may have a column for each type of value, and fill one of them in each row.
     alone = len(values) == 1 or (bare and sum(c.cells.filled for c in values) <= table.rows)

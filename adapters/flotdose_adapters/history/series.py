@@ -28,6 +28,7 @@ class Series:
     bad_times: Floats = field(default_factory=lambda: np.empty(0))  # of the readings left out
     left_out: Counter[str] = field(default_factory=Counter)  # how many, by reason
     stamped_by: str = ""  # the name of its time column
+    span_s: float = 0.0  # where its times are the starts of periods, their length
 
 
 @dataclass(frozen=True)
@@ -145,17 +146,20 @@ class Results(NamedTuple):
 
 
 def results(series: Series, sampling: Series | None = None) -> Results:
-    """A result is new when its sampling time changes or, failing that, its value."""
+    """A result is new when its sampling time changes or, failing that, its value.
+
+    A sample that was gathered over a period counts at the period's end.
+    """
     sampled = np.full(len(series.times), np.nan)
     if sampling is not None:
         at = np.searchsorted(sampling.times, series.times, side="right") - 1
         told = (at >= 0) & (series.times - sampling.times[at] <= TOGETHER_S)
-        sampled = np.where(told, sampling.values[at], np.nan)
+        sampled = np.where(told, sampling.values[at] + sampling.span_s, np.nan)
     new = (np.diff(series.values, prepend=np.nan) != 0) | (np.diff(sampled, prepend=0) > 0)
     if sampling is None:
         is_held = new.mean() < 1 - HELD_SHARE
         new = _without_blends(new, series.values) if is_held else np.ones_like(new)
-    return Results(series.times[new], series.values[new], sampled[new])
+    return Results(series.times[new] + series.span_s, series.values[new], sampled[new])
 
 
 def _without_blends(new: NDArray[np.bool_], values: Floats) -> NDArray[np.bool_]:

@@ -30,7 +30,7 @@ _RESPELLINGS = {  # rarer stamps, each into a form that we read
     r"^(.+) (\d\d:\d\d:\d\d(?: \w+)?) (\d{4})$": "$1 $3 $2",  # the year last
     r"^(.*\d.*\d日?)[ _T日](\d\d?)[-.h](\d\d)"
     r"(?:[-.](\d\d))?(\.\d+)?( ?[AP]M|Z)?$": "$1 $2:$3:$4$5$6",
-    r"^(\d\d?)\.(\d\d)\s*[-~–]\s*\d\d?\.\d\d$": "$1:$2",
+    r"^(\d\d?)\.(\d\d)\s*[-~–]\s*(\d\d?)\.(\d\d)$": "$1:$2~$3:$4",
     r"^(\d\d?) ?h ?(\d\d)$": "$1:$2",
     r"(?i)(^|\d,? )(\d\d?) ?([ap]m|h|uhr)$": "$1$2:00 $3",
     r":(Z?| ?[AP]M)$": "$1",  # left over above, where there were no seconds
@@ -102,6 +102,9 @@ class Stamps:
     seconds: Floats  # since midnight: NaN where a cell has none, and infinite if it is impossible
     in_utc: Mask  # where the cell gave an offset, which is taken off
     zone_letters: str | None = None  # such as CST, which is China's time and Chicago's
+    span_s: float = (
+        0.0  # the usual length of a period such as 8:00-10:00, of which the start counts
+    )
 
     @staticmethod
     def of(parts: Iterable[pl.Series]) -> "Stamps":
@@ -111,6 +114,7 @@ class Stamps:
             np.concatenate([each.seconds for each in read]),
             np.concatenate([each.in_utc for each in read]),
             read[-1].zone_letters,
+            read[-1].span_s,
         )
 
     @property
@@ -136,13 +140,13 @@ def _read_part(cells: pl.Series) -> Stamps:
     distinct = clocks.unique()
     rows = np.repeat(np.arange(len(stamps)), lengths.to_numpy())
     places = clocks.replace_strict(distinct, np.arange(len(distinct))).to_numpy()[rows]
-    seconds, in_utc = _read_clocks(distinct, dated=bool(dates.codes.any()))
+    seconds, in_utc, span_s = _read_clocks(distinct, dated=bool(dates.codes.any()))
     letters = re.search(r"\d (?:[AP]M )?(?!GMT)([A-Z]{2,3}T)$", clocks[-1] or "")
     zone = letters[1] if letters and not in_utc[places[-1]] else None
-    return Stamps(dates[rows], seconds[places], in_utc[places], zone)
+    return Stamps(dates[rows], seconds[places], in_utc[places], zone, span_s)
 
 
-def _read_clocks(clocks: pl.Series, dated: bool) -> tuple[Floats, Mask]:
+def _read_clocks(clocks: pl.Series, dated: bool) -> tuple[Floats, Mask, float]:
     parts = clocks.str.extract_groups(_CLOCK_PARTS).struct.unnest()
 
     def number(name: str) -> Floats:
@@ -165,6 +169,9 @@ def _read_clocks(clocks: pl.Series, dated: bool) -> tuple[Floats, Mask]:
     tails = number("oh")[given("oh")]
     periods = len(tails) > 0 and (not dated or np.ptp(tails) > 1 or tails.max() > 14)
     in_utc = given("utc") | among("sign", "+") | (among("sign", "-") & (given("s") | (not periods)))
-    offset = np.where(among("sign", "-"), -1, 1) * (number("oh") * 3600 + number("om") * 60)
+    tail_s = number("oh") * 3600 + number("om") * 60
+    spans_s = ((tail_s - seconds) % DAY_S)[exists & given("oh") & ~in_utc]
+    span_s = float(np.median(spans_s)) if 2 * len(spans_s) > exists.sum() else 0.0
+    offset = np.where(among("sign", "-"), -1, 1) * tail_s
     seconds = np.where(exists, seconds - offset * in_utc, np.inf)
-    return np.where(clocks.is_null().to_numpy(), np.nan, seconds), in_utc
+    return np.where(clocks.is_null().to_numpy(), np.nan, seconds), in_utc, span_s

@@ -8,6 +8,7 @@ import structlog
 from pydantic import ValidationError
 
 from flotdose.control.decision import Memory
+from flotdose.intake.samples import Dating
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import FEED_CONCENTRATION, FEED_METERS
 from flotdose_adapters.journal.records import Labels, Remembered
@@ -62,8 +63,8 @@ def _migrated(saved: dict[str, Any], settings: Settings) -> dict[str, Any]:
 
     That was for a unit of flow times concentration, as were the ratios in units that it lacked.
     """
-    if response := saved.get("models", {}).get("response"):
-        response.pop("split_slope", None)
+    if "timing" in (response := saved.get("models", {}).get("response") or {}):
+        _time_each_ash(response)
     if "tracker" in (dose := saved.get("models", {}).get("dose") or {}).get("forecast", {}):
         dose["forecast"] = _without_mix(dose["forecast"])
     if "scales" in saved:
@@ -78,6 +79,17 @@ def _migrated(saved: dict[str, Any], settings: Settings) -> dict[str, Any]:
         baseline = usual and {name: ratio - math.log(factor) for name, ratio in usual.items()}
         saved = saved | {"strategy": strategy | {"baseline": baseline}}
     return saved
+
+
+def _time_each_ash(response: dict[str, Any]) -> None:
+    """Earlier releases had one timing for both ashes, and a lab's lateness was part of it."""
+    response.pop("split_slope", None)
+    shared = {
+        "timing": [*response.pop("timing"), [0] * len(Dating)],
+        "period_s": response.pop("period_s"),
+    }
+    for ash in filter(None, (response["clean"], response["tailings"])):
+        ash |= shared
 
 
 def _without_mix(forecast: dict[str, Any]) -> dict[str, Any]:

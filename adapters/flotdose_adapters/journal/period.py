@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from flotdose.control.decision import Memory
 from flotdose.errors import InputError
 from flotdose.intake.readings import Result
 from flotdose.intake.window import Row
-from flotdose.learning.response.model import ResponseModel
 from flotdose.reasons import Reason
 from flotdose.settings.schema import Settings
 from flotdose.settings.tags import SAMPLED
@@ -60,12 +60,10 @@ class Period:
         for decided in self._database.read(Decided, self.start - self.decision_s, self.end):
             yield decided._replace(doses=self._labels.take_off(decided.doses))
 
-    def response_model(self) -> ResponseModel | None:
+    def memory(self) -> Memory:
         """The newest that the service has stored."""
         stored = [*self._database.read(Remembered)]
-        if not stored:
-            return None
-        return memory.read(stored[-1], self.settings, still_fits=True).models.response
+        return memory.read(stored[-1], self.settings, still_fits=True) if stored else Memory()
 
     def alarms(self) -> Iterator[Alarmed]:
         return self._database.read(Alarmed, self.start, self.end)

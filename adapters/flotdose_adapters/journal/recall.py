@@ -12,7 +12,7 @@ from typing import TypeVar
 import structlog
 
 from flotdose.control.step import Controller
-from flotdose.intake.readings import Result
+from flotdose.intake.readings import Result, Source
 from flotdose.intake.window import Row
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import FEED_METERS
@@ -49,8 +49,8 @@ def recall(
         why = f"the scale or offset of {name} has changed, so its earlier values are not used"
         log.warning("not_recalled", why=why)
     # The journal comes first: of two rows for one time, the window keeps the first.
-    sources = {journal: _Past(settings, now, rescaled)}
-    sources |= {history: _Past(settings, now, {})} if history else {}
+    sources = {journal: _Past(settings, now, rescaled, Source.LIVE)}
+    sources |= {history: _Past(settings, now, {}, Source.HISTORY)} if history else {}
     rows = (_salvage(path, past.rows) for path, past in sources.items())
     results = (_salvage(path, past.results) for path, past in sources.items())
     controller.warm(
@@ -79,7 +79,8 @@ def _salvage(path: Path, read: Callable[[Database], Iterator[Item]]) -> Iterator
 
 
 class _Past:
-    def __init__(self, settings: Settings, now: float, rescaled: Rescaled) -> None:
+    def __init__(self, settings: Settings, now: float, rescaled: Rescaled, source: Source) -> None:
+        self._source = source
         self._end, self._rescaled = math.nextafter(now, math.inf), rescaled
         self._labels = Labels(settings)
         self._window = settings.learning.window_rows
@@ -103,5 +104,5 @@ class _Past:
 
     def results(self, database: Database) -> Iterator[Result]:
         start = database.nth_newest(Assayed, self._window, self._end)
-        results = self._labels.results(database.read(Assayed, start, self._end))
+        results = self._labels.results(database.read(Assayed, start, self._end), self._source)
         return (r for r in results if r.reported >= self._rescaled.get(r.signal, -math.inf))

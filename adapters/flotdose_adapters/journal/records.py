@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from flotdose.intake.readings import Result
+from flotdose.intake.readings import Result, Source
 from flotdose.intake.window import Row
 from flotdose.settings.schema import Settings
 
@@ -122,6 +122,7 @@ class Labels:
     def __init__(self, settings: Settings) -> None:
         sections: dict[str, Any] = {**settings.signals, **settings.reagents}
         self.of = {name: f"{name} {_spelt(s.unit)}".strip() for name, s in sections.items()}
+        self._signals = settings.signals
         self.names = {label: name for name, label in self.of.items()}
 
     def put_on(self, values: Mapping[str, Value]) -> dict[str, Value]:
@@ -135,16 +136,16 @@ class Labels:
         return row._replace(time=row.time + utc_offset_s, values=self.put_on(row.values))
 
     def stored_assay(self, result: Result, utc_offset_s: float = 0) -> Assayed:
-        signal, value, sampled, reported = result
+        signal, value, sampled, reported, *_ = result
         return Assayed(reported + utc_offset_s, self.of[signal], value, sampled + utc_offset_s)
 
     def rows(self, stored: Iterable[Row]) -> Iterator[Row]:
         return (row._replace(values=self.take_off(row.values)) for row in stored)
 
-    def results(self, assays: Iterable[Assayed]) -> Iterator[Result]:
+    def results(self, assays: Iterable[Assayed], source: Source = Source.LIVE) -> Iterator[Result]:
         for reported, label, value, sampled in assays:
-            if label in self.names:
-                yield Result(self.names[label], value, sampled, reported)
+            if signal := self._signals.get(name := self.names.get(label, "")):
+                yield Result(name, value, sampled, reported, signal.span_s, source)
 
 
 def _spelt(unit: str) -> str:

@@ -15,7 +15,7 @@ from flotdose.ports import Cycle
 from flotdose.reasons import Reason
 from flotdose.settings.signals import CLEAN_ASH
 from flotdose.settings.units import grams_per_tonne
-from flotdose_adapters.explaining import explained, learnt, outlook
+from flotdose_adapters.explaining import explained, learnt, outlook, searching, yield_of
 from flotdose_adapters.times import iso
 from flotdose_adapters.wording import words
 
@@ -43,6 +43,7 @@ class EventLog:
     def __init__(self) -> None:
         self._mode: Mode | None = None
         self._basis: tuple[str, Reason] | None = None
+        self._resting: Reason | None = None
         self._model_version = 0
 
     def observe(self, cycle: Cycle) -> Iterable[Condition]:
@@ -63,6 +64,10 @@ class EventLog:
             reason = words(decision.mode_reason)
             _say(cycle, level, "mode", mode=str(decision.mode), was=was, reason=reason)
             self._mode = decision.mode
+        resting = advice.search.resting if advice.search else None
+        if resting != self._resting and decision.mode is Mode.AUTO and decision.view.settled:
+            self._resting = resting
+            _say(cycle, "info", "search", rests=bool(resting), words=" ".join(searching(decision)))
         for event, fields in advice.notes:
             _say(cycle, "info", event, **fields)
         return ()
@@ -79,7 +84,10 @@ class DoseLog:
         if decision.doses and self._is_news(decision, decision.doses):
             self._logged = decision
             current = {name: value for name, value in view.values.items() if name not in view.lost}
-            why = explained(decision)
+            why, figures = explained(decision), dict(advice.figures or {})
+            yield_pct, assumed_feed_ash = yield_of(decision)
+            if yield_pct is not None and not assumed_feed_ash:
+                figures["yield_pct"] = yield_pct
             _say(
                 cycle,
                 "info",
@@ -96,7 +104,7 @@ class DoseLog:
                 model_version=decision.model_version,
                 limits=decision.limits,
                 predicted_ash=_round(advice.predicted_ash),
-                **rounded(advice.figures) or {},
+                **rounded(figures) or {},
             )
         return ()
 

@@ -51,7 +51,7 @@ class Earnings:
 
     def yield_at(self, ash: float) -> Floats:
         """What the yield would have been at that clean ash."""
-        tailings = self.tailings + self._trade * (ash - self.clean)
+        tailings = value.at_target(self.tailings, self.clean, ash, self._trade)
         fractions: Floats = value.clean_yield(self.feed, ash, tailings)
         return fractions
 

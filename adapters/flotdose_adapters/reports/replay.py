@@ -32,7 +32,7 @@ class ReplayPage:
             self._add(name, "advised", view.now, (decision.doses or {}).get(name))
         for result in view.results:
             self._add(result.signal, "measured", result.sampled, result.value)
-        ahead_s = model.timing.dead_s if model else 0
+        ahead_s = model.clean.timing.dead_s if model else 0
         self._add(CLEAN_ASH, "predicted", view.now + ahead_s, advice.predicted_ash)
         self._add(CLEAN_ASH, "soft sensor", view.now, (advice.figures or {}).get(SOFT_ASH))
         self._add(CLEAN_ASH, "target", view.now, decision.target)

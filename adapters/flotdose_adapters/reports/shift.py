@@ -14,6 +14,8 @@ from matplotlib.dates import ConciseDateFormatter
 
 from flotdose.learning.response.model import trade
 from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH
+from flotdose.strategies.ash.strategy import saved_proof
+from flotdose_adapters.explaining import proved
 from flotdose_adapters.journal.period import Period
 from flotdose_adapters.reports import figures, page
 from flotdose_adapters.reports.contrast import LEAST_S, Contrast, contrast
@@ -35,14 +37,14 @@ def shift_page(name: str, period: Period, before: Period | None = None) -> str:
     timeline, earlier = Timeline(period), Timeline(before) if before else None
     hours = (period.end - period.start) / 3600
     contrasts = _contrasts(timeline)
-    translations = period.translations()
+    translations, memory, target = period.translations(), period.memory(), period.settings.target
     changes = list(_mode_changes(timeline, translations))
     return page.render(
         "shift.html",
         name=name,
         start=local(period.start),
         end=local(period.end, "%Y-%m-%d %H:%M %Z"),
-        target=period.settings.target,
+        target=target,
         ash={
             "mean": mean(timeline.assay(CLEAN_ASH)),
             "rms": math.sqrt(mean(timeline.ash_error**2)),
@@ -53,7 +55,8 @@ def shift_page(name: str, period: Period, before: Period | None = None) -> str:
         tonnes=timeline.total(timeline.solids_tph),
         reagents=[_consumption(timeline, reagent) for reagent in period.settings.reagents],
         trends=trends(timeline),
-        earnings=earnings(timeline, earlier, trade(period.response_model())),
+        earnings=earnings(timeline, earlier, trade(memory.models.response)),
+        audits=target and target.probe_split and proved(saved_proof(memory.strategy)),
         target_changes=list(target_changes(timeline))[-MODE_CHANGES_SHOWN:],
         contrasts=contrasts,
         distance=contrasts.get(_distance()),

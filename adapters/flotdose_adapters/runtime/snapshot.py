@@ -10,7 +10,7 @@ from flotdose.intake.readings import Quality
 from flotdose.intake.view import InputState
 from flotdose.ports import Cycle
 from flotdose.settings.units import grams_per_tonne
-from flotdose_adapters.explaining import Explained, explained, learnt, outlook, yield_of
+from flotdose_adapters.explaining import Explained, explained, learnt, outlook, searching, yield_of
 from flotdose_adapters.times import iso
 from flotdose_adapters.translation import tr
 from flotdose_adapters.wording import words
@@ -20,6 +20,7 @@ def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
     decision, settings = cycle.decision, cycle.decision.settings
     figures, explanations = decision.advice.figures or {}, explained(decision)
     signals, (yield_pct, assumed_feed_ash) = settings.signals, yield_of(decision)
+    search = decision.advice.search
     return {
         "time": iso(decision.view.now + cycle.utc_offset_s),
         "cycle_s": settings.control.cycle_s,
@@ -38,7 +39,12 @@ def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
         "outlook": outlook(decision),
         "basis": decision.advice.basis,
         "model_version": decision.model_version,
-        "learnt": learnt(decision),
+        "learnt": [*learnt(decision), *searching(decision)],
+        "split_search": search
+        and {
+            "resting": search.resting and words(search.resting),
+            "proof": search.proof and search.proof._asdict(),
+        },
         "learning_frozen": settings.learning.frozen,
         "links": {name: "up" if up else "down" for name, up in cycle.links.items()},
         "inputs": {name: _input(states[name], signal.unit) for name, signal in signals.items()},

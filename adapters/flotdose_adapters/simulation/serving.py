@@ -5,6 +5,7 @@ import math
 import os
 import signal
 import socket
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -25,7 +26,7 @@ from flotdose_adapters.history.config import HistoryConfig
 from flotdose_adapters.history.reader import read_history
 from flotdose_adapters.runtime.assembly import assembled, links_of
 from flotdose_adapters.simulation.plant.camera import feature_names
-from flotdose_adapters.simulation.plant.instruments import write_history
+from flotdose_adapters.simulation.plant.instruments import spans_s, write_history
 from flotdose_adapters.simulation.plant.site import Site
 from flotdose_adapters.simulation.rig import ObservedLink, Rig
 from flotdose_adapters.simulation.servers.base import LOOPBACK, FaultProxy, MockServer
@@ -72,7 +73,10 @@ def proposed(site: Site, folder: Path) -> Config:
     write_history(history_file, site.history, site.start_utc)
     source = HistoryConfig(files=(history_file,))
     history, camera = read_history([history_file]), feature_names(len(site.plant.panel.camera))
-    return propose(history, site.plant.target_ash, indicators=camera, source=source)
+    spans = defaultdict(float, spans_s(site.plant.spec))
+    return propose(
+        history, site.plant.target_ash, indicators=camera, source=source, ask_span=spans.__getitem__
+    )
 
 
 def servers_for(

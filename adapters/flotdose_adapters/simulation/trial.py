@@ -16,7 +16,7 @@ from flotdose_adapters.history.frames import frames
 from flotdose_adapters.history.reader import read_history
 from flotdose_adapters.simulation import baselines
 from flotdose_adapters.simulation.plant.camera import PREFIX
-from flotdose_adapters.simulation.plant.instruments import Panel, tag_values, write_history
+from flotdose_adapters.simulation.plant.instruments import Panel, spans_s, tag_values, write_history
 from flotdose_adapters.simulation.plant.plant import Plant
 from flotdose_adapters.simulation.plant.site import Operator
 from flotdose_adapters.simulation.plant.spec import PlantSpec
@@ -35,6 +35,8 @@ class Commissioned:
     def __init__(self, history: Run) -> None:
         self._target_ash = history.target_ash
         self._ended = START_UTC + history.panels[-1].time_s
+        self.spans_s = spans_s(history.spec)
+        """The engineer's answer, when `init` asks about composites."""
         every = history.spec.history_row_min
         with TemporaryDirectory() as folder:
             path = Path(folder, "history.csv")
@@ -42,8 +44,13 @@ class Commissioned:
             self._history = read_history([path])
 
     def config(self, strategy: str) -> Config:
-        cameras = [name for name in self._history.series if name.startswith(PREFIX)]
-        return propose(self._history, self._target_ash, strategy=strategy, indicators=cameras)
+        return propose(
+            self._history,
+            self._target_ash,
+            strategy=strategy,
+            indicators=[name for name in self._history.series if name.startswith(PREFIX)],
+            ask_span=lambda assay: self.spans_s.get(assay, 0),
+        )
 
     def policy(self, config: Config) -> "Automatic":
         policy = Automatic(config)

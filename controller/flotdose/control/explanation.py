@@ -36,7 +36,7 @@ def explain(decision: Decision) -> dict[str, DoseParts]:
 
 def _parts(decision: Decision, name: str, dose: float) -> DoseParts:
     view, advice = decision.view, decision.advice
-    terms = advice.terms[name] if advice.terms else None
+    terms = advice.terms()[name] if advice.terms else None
     if view.feed is FeedState.STOPPED:
         baseline = math.exp(terms.baseline) if terms else 0.0
         return DoseParts(baseline, dose - baseline, 0.0, 0.0, 0.0, dose)

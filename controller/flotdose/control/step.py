@@ -66,7 +66,7 @@ class Controller:
         self._driving = False
         self._enabled = False
         """Whether the PLC was last heard to be waiting for our setpoints."""
-        self._drifted = False
+        self._drifted = self._losing_coal = False
         self._now = 0.0
 
     def step(
@@ -87,7 +87,9 @@ class Controller:
         bounds = self._ramp.limits.items() if self._driving else ()
         limited = [name for name, bound in bounds if bound in (Limit.RATE, Limit.PUMP_MIN)]
         unsteady = self.settings.reagents if self._fallback.active else limited
-        view = self.intake.take(now, readings, manual=manual, unsteady=unsteady)
+        view = self.intake.take(
+            now, readings, manual=manual, unsteady=unsteady, losing_coal=self._losing_coal
+        )
         plc = self._handshake.judge(view, self._ramp.doses if self._driving else None, barred)
         reoptimised = self.learner.update(view, self.settings, drifted=self._drifted)
         advice = self._advise(view, plc, manual)
@@ -136,7 +138,10 @@ class Controller:
             self._soft,
         )
         try:
-            self._soft.update(view, self.learner.models.soft, self.settings.control.row_s)
+            self._soft.update(view, self.learner.models.soft, self.learner.window, self.settings)
+        except Exception as error:  # The ash results alone still serve.
+            self._soft.fail(error)
+        try:
             advice = self._strategy.advise(situation)
             if advice.doses and not all(map(math.isfinite, advice.doses.values())):
                 raise ArithmeticError(f"doses are not finite: {advice.doses}")
@@ -144,6 +149,7 @@ class Controller:
             failure = Condition(Alarm.INTERNAL_ERROR, "strategy", repr(error))
             advice = Advice(None, Basis.NONE, Why.STRATEGY_FAILED(), conditions=[failure])
         self._drifted = advice.drifted
+        self._losing_coal = any(each.alarm is Alarm.COAL_LOSS for each in advice.conditions)
         if estimate := self._soft.estimate(view.now):
             advice = advice._replace(figures={**(advice.figures or {}), **estimate.figures()})
         return advice
@@ -216,7 +222,7 @@ class Controller:
         """Take an assay that a person typed. It counts from the next step, or is `Refused`."""
         assay = assay or (CLEAN_ASH_LAB if CLEAN_ASH_LAB in self.intake.assays else CLEAN_ASH)
         # People type minutes, so a result from the same minute is the one that they correct.
-        results = reversed(self.learner.window.results)
+        results = self.learner.window.samples.results()
         same = (r for r in results if r.signal == assay and r.sampled // 60 == sampled // 60)
         replaced = next(same, None)
         reading = Reading(value, now, replaced.sampled if replaced else sampled)
@@ -237,9 +243,9 @@ class Controller:
             window.add(row)
             if row.settled:
                 newest.append(row)
-        window.results.extend(results)
+        window.samples.extend(results)
         self.intake.warm(newest)
-        self.intake.resume_assays(window.results, now)
+        self.intake.resume_assays(window.samples.results(), now)
 
     def memory(self) -> Memory:
         configured, target = self.settings.target, self._handshake.target
@@ -273,7 +279,7 @@ class Controller:
         if stopped or absent_s < LASTING_S:
             intake.feed.resume(memory.feed)
         aged_to = now if stopped else memory.time
-        intake.resume_assays(self.learner.window.results, aged_to, memory.assay_ages_s)
+        intake.resume_assays(self.learner.window.samples.results(), aged_to, memory.assay_ages_s)
         with suppress(ValueError):  # it was another strategy's
             self._strategy.restore(memory.strategy, absent_s, clock_set=clock_set)
 

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 UNDATED = -math.inf
 """The sampling time of a result that was already in its tag when the service began to listen."""
-SAME_SAMPLE_S = 120.0
-"""Two assays that were sampled this close together are of one sample."""
 
 
 class Reading(NamedTuple):
@@ -33,13 +31,23 @@ class Quality(StrEnum):
     SPIKE = "spike"
 
 
+class Source(StrEnum):
+    """Where a result came from. A history may be dated otherwise than the live results."""
+
+    LIVE = "live"
+    HISTORY = "history"
+
+
 class Result(NamedTuple):
     """This assay passed screening. One with the same `sampled` corrects the earlier one."""
 
     signal: str
     value: float
     sampled: float
+    """When its sample ended. Where nothing tells, it is the time of the report."""
     reported: float
+    span_s: float = 0.0
+    source: Source = Source.LIVE
 
 
 class Frame(NamedTuple):

@@ -174,5 +174,5 @@ class Assay(Screen):
             if self.time is None or sampled >= self.time:
                 self.value, self.time = value, sampled
                 self._reference = self._reference if self.idle else value
-            return Result(self._name, value, sampled, reported)
+            return Result(self._name, value, sampled, reported, self.signal.span_s)
         return None

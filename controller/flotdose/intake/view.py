@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flotdose.alarms import Alarm, Condition
 from flotdose.intake.feed import FeedState, FeedWatch, as_screened
-from flotdose.intake.readings import Frame, Quality, Reading, Result, shortest_step_s
+from flotdose.intake.readings import Frame, Quality, Reading, Result, Source, shortest_step_s
 from flotdose.intake.screening import Assay, Gauge, Screen
 from flotdose.intake.steady import SteadyRatios, departures
 from flotdose.intake.window import GAP_S, Row, RowBuilder
@@ -52,6 +52,8 @@ class View(NamedTuple):
     """Which essential signals are not good enough to dose on, if any."""
     results: list[Result]
     """The assays that are new at this step."""
+    rejected: Mapping[str, float]
+    """The newest value of each assay, where screening did not believe it."""
     rows: list[Row]
     """The rows that this step closed."""
     conditions: list[Condition]
@@ -169,8 +171,12 @@ class Intake:
         *,
         manual: bool,
         unsteady: Collection[str] = (),
+        losing_coal: bool = False,
     ) -> View:
-        """`unsteady` names the reagents whose dose in use is a limit's or a fallback's."""
+        """`unsteady` names the reagents whose dose in use is a limit's or a fallback's.
+
+        While the bank is `losing_coal`, a reagent may not be arriving, so no row is learnt from.
+        """
         control, feed = self._settings.control, self.feed
         if self._before is None:
             self._before = now - control.cycle_s
@@ -209,7 +215,8 @@ class Intake:
             settled_since=self._settled_since,
             obstacle=obstacle,
             results=results,
-            rows=self._rows.add(Row(now, good, manual, settled), control.row_s),
+            rejected=self._rejected() if conditions else {},
+            rows=self._rows.add(Row(now, good, manual, settled and not losing_coal), control.row_s),
             conditions=conditions,
         )
 
@@ -231,6 +238,14 @@ class Intake:
             if interrupted and now - dt - assay.aged_from <= assay.signal.stale_s:
                 assay.excused_until = min(assay.aged_from + 2 * dt, now + PASSAGE_S)
         return results
+
+    def _rejected(self) -> dict[str, float]:
+        return {
+            name: assay.latest.value
+            for name, assay in self.assays.items()
+            if assay.quality in (Quality.SPIKE, Quality.OUT_OF_RANGE) and not assay.idle
+            if assay.latest and assay.latest.value is not None
+        }
 
     def _take_pumps(self, now: float, readings: Mapping[str, Reading]) -> dict[str, float]:
         for name, pump in self.pumps.items():
@@ -274,7 +289,7 @@ def digest(frames: Iterable[Frame], settings: Settings) -> tuple[list[Row], list
     results: list[Result] = []
     for view in views(frames, settings):
         rows += view.rows
-        results += view.results
+        results += (result._replace(source=Source.HISTORY) for result in view.results)
     return rows, results
 
 

@@ -2,14 +2,14 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from flotdose.intake.readings import Result
+from flotdose.intake.samples import Sample, Samples
 
 GAP_S = 600.0
 """Steps further apart than this, and than a cycle, have a gap between them."""
@@ -24,7 +24,7 @@ class Row(NamedTuple):
     manual: bool
     """A person set the doses throughout."""
     settled: bool
-    """The feed ran steadily throughout, and no pump was being primed or switched off."""
+    """The feed ran steadily throughout, no pump was primed or off, and no coal was being lost."""
 
 
 class Rows(NamedTuple):
@@ -64,8 +64,7 @@ class WindowCopy(NamedTuple):
     rows: Rows
     manual_rows: Rows
     """Settled rows that people dosed, however long ago."""
-    results: tuple[Result, ...]
-    """In the order reported. A later one with the same signal and `sampled` is a correction."""
+    samples: tuple[Sample, ...]
     packed: tuple[bytes, ...] = ()
     """The indicators of each of `rows`. They are many, so the cycle shares them and copies none."""
 
@@ -136,8 +135,8 @@ class Window:
         self._indicators, self._packed = indicators, deque[bytes](maxlen=capacity)
         self._rows = _Ring(columns, capacity)
         self._manual_rows = _Ring(columns, capacity)
-        self.newest = -math.inf
-        self.results: deque[Result] = deque(maxlen=capacity)
+        self.newest = self.newest_manual = -math.inf
+        self.samples = Samples(capacity)
 
     @property
     def rows_seen(self) -> int:
@@ -153,9 +152,16 @@ class Window:
             self._packed.append(np.array(values, float).tobytes())
         if row.manual and row.settled:
             self._manual_rows.add(row)
-        while self.results and self.results[0].reported < self._rows.forgotten_before:
-            self.results.popleft()
+            self.newest_manual = row.time
+        self.samples.forget(self._rows.forgotten_before)
+
+    def since(self, time: float) -> Iterator[Row]:
+        rows = self._rows.copy()
+        for at in np.flatnonzero(rows.time >= time):
+            named = zip(rows.columns, rows.values[at].tolist(), strict=True)
+            values = {name: value for name, value in named if not math.isnan(value)}
+            yield Row(float(rows.time[at]), values, bool(rows.manual[at]), bool(rows.settled[at]))
 
     def record(self) -> WindowCopy:
         rows, manual_rows = self._rows.copy(), self._manual_rows.copy()
-        return WindowCopy(rows, manual_rows, tuple(self.results), tuple(self._packed))
+        return WindowCopy(rows, manual_rows, tuple(self.samples), tuple(self._packed))

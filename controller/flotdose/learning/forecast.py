@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from flotdose.learning.response.data import Smoother
+from flotdose.learning.series import Smoother
 from flotdose.model.data import Array, PlainData, StoredArray
 from flotdose.model.pls import PlsModel
 from flotdose.model.search import MAX_COLUMNS, MIN_ROWS, Search, SearchResult

@@ -12,7 +12,7 @@ from flotdose.intake.view import View
 from flotdose.intake.window import Row, Window, WindowCopy
 from flotdose.learning import dose_model
 from flotdose.learning.dose_model import DoseModel
-from flotdose.learning.outcome import Outcome
+from flotdose.learning.outcome import Outcome, Refutation
 from flotdose.learning.response.identification import optimise
 from flotdose.learning.response.model import ResponseModel
 from flotdose.learning.soft import model as soft
@@ -62,10 +62,12 @@ class Models(BaseModel):
     """When it last did."""
     dose: DoseModel | None = None
     response: ResponseModel | None = None
+    refutation: Refutation | None = None
+    """Why there is no response model, where the last search ruled one out."""
     soft: SoftModel = SoftModel()
 
     def dose_model_serves(self, settings: Settings) -> bool:
-        """`target` has no more use for it once it has a response model, which it never drops."""
+        """`target` has no more use for it while it has a response model."""
         return settings.control.strategy == "paper" or self.response is None
 
 
@@ -110,7 +112,7 @@ class Learner:
 
     def update(self, view: View, settings: Settings, *, drifted: bool) -> Reoptimised | None:
         """Learn from this step. Returns what a search came to, at the step where it ends."""
-        self.window.results.extend(view.results)
+        self.window.samples.extend(view.results)
         for row in view.rows:
             self.window.add(row)
             if row.manual and row.settled and not settings.learning.frozen:
@@ -143,7 +145,10 @@ class Learner:
             return None
         self.conditions = []
         outcomes = search.result()
-        if winners := {name: found.model for name, found in outcomes.items() if found.model}:
+        changes: dict[str, object] = {n: each.model for n, each in outcomes.items() if each.model}
+        if (found := outcomes.get("response")) and (found.refutation or self.models.refutation):
+            changes |= {"response": found.model, "refutation": found.refutation}
+        if changes:
             stamp = {"version": self.models.version + 1, "time": now}
-            self.models = self.models.model_copy(update={**winners, **stamp})
+            self.models = self.models.model_copy(update=changes | stamp)
         return Reoptimised(self._trigger, outcomes, self.models)

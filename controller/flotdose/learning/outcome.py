@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from flotdose.model.swarm import Swarm
 from flotdose.reasons import Reason
@@ -13,6 +13,13 @@ Model = TypeVar("Model", covariant=True)
 
 def swarm_of(learning: Learning) -> Swarm:
     return Swarm(learning.particles, learning.iterations, learning.seed)
+
+
+class Refutation(NamedTuple):
+    """Why the results rule a response model out, and the reagents whose gain is negative."""
+
+    reason: Reason
+    negative: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -26,3 +33,5 @@ class Outcome(Generic[Model]):
     """For the log: errors of challenger and incumbent, components, dead time and so on."""
     left_out: Mapping[str, Reason] = field(default_factory=dict)
     """The inputs of unknown role that the model does not use."""
+    refutation: Refutation | None = None
+    """With this, the incumbent goes too."""

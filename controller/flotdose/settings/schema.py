@@ -25,12 +25,15 @@ from flotdose.settings.signals import (
     TAILINGS_ASH,
     Reagent,
     Signal,
+    role_by_name,
 )
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w+$", max_length=64)]
 
 
 MAX_SIGNALS, MAX_INDICATORS = 64, 100
+DEAREST = 500
+"""A reagent costs 5 to 50 times its weight of clean coal. A price per tonne is far beyond."""
 
 
 class Target(Section):
@@ -153,14 +156,14 @@ class Settings(Section):
         return [name for name in self.inputs("downstream") if not self.signals[name].assay]
 
     @property
-    def has_split(self) -> bool:
-        """Whether tailings ash can show the worth of collector against frother."""
-        names = " ".join(self.reagents)
-        return COLLECTOR in names and FROTHER in names and TAILINGS_ASH in self.signals
+    def roles(self) -> list[str | None]:
+        """That of each reagent."""
+        return [reagent.role or role_by_name(name) for name, reagent in self.reagents.items()]
 
     @property
-    def probes_split(self) -> bool:
-        return bool(self.target and self.target.probe_split and self.has_split)
+    def has_split(self) -> bool:
+        """Whether tailings ash can show the worth of collector against frother."""
+        return {COLLECTOR, FROTHER} <= {*self.roles} and TAILINGS_ASH in self.signals
 
     def solids(self) -> units.Solids:
         return units.Solids(self.signals, self.feed.solids_density_g_ml)
@@ -207,6 +210,19 @@ class Settings(Section):
                 "control.write: check every unit, pump range and g/t band against the plant, "
                 "then set control.limits_confirmed = true"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_prices(self) -> Self:
+        coal = self.target and self.target.clean_coal_price_per_t
+        for name, reagent in self.reagents.items():
+            if coal and (price := reagent.price_per_kg or 0) > DEAREST * coal / 1000:
+                raise ValueError(
+                    f"reagents.{name}.price_per_kg: {price:g} a kilogram, beside {coal:g} for a "
+                    f"tonne of clean coal, must be the price of a tonne. "
+                    f"Write {price / 1000:g}, or "
+                    "correct target.clean_coal_price_per_t"
+                )
         return self
 
     @model_validator(mode="after")

@@ -1,8 +1,9 @@
 """A plant has inputs and reagents. A site may add any input, and those named here have a role."""
 
+import re
 from typing import Any, Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from flotdose.settings.section import Section, require_order
 
@@ -20,6 +21,14 @@ FEED_METERS = (FEED_CONCENTRATION, FEED_FLOW)
 ASHES = (CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH)
 SENTINELS = (-9999, -999.25, -32768, -32767, 32767, 65535)
 """Instruments and loggers send these in place of a value."""
+LAB_PERIOD_S, LAB_DELAY_S = 25 * 60.0, 45 * 60.0
+"""Analysers give a result every 5-20 minutes. Labs report 30-60 minutes after sampling."""
+LONGEST_SPAN_S = 12 * 3600
+ROLE_NAMES = {
+    FROTHER: "frother|mibc|octanol|pine_?oil|起泡剂|仲辛醇|松醇油",
+    COLLECTOR: "collector|diesel|kerosene|fuel_?oil|捕收剂|柴油|煤油",
+}
+"""A reagent whose name holds one of these has that role."""
 PUMP_OFF = 0.005
 """A pump below this part of its range is off."""
 
@@ -63,6 +72,8 @@ class Signal(Section):
     """Whether it comes as separate results, held in between, as from an analyser or a lab."""
     delay_s: NonNegativeFloat = 0
     """For an assay without a sampling time: how long after sampling a result arrives."""
+    span_s: float = Field(default=0, ge=0, le=LONGEST_SPAN_S)
+    """For an assay of composite samples: how long each is gathered, up to its sampling time."""
 
     def in_range(self, value: float) -> bool:
         too_low = self.min is not None and value < self.min
@@ -74,9 +85,17 @@ class Signal(Section):
         return self
 
 
+def role_by_name(reagent: str) -> str | None:
+    named = (role for role, names in ROLE_NAMES.items() if re.search(names, reagent, re.IGNORECASE))
+    return next(named, None)
+
+
 class Reagent(Section):
     """This is a dosing pump. Its limits bind in this order: pump range, g/t band, rate."""
 
+    role: Literal["frother", "collector"] | None = None
+    """What it does, for the search of the best split. Unset, a usual name such as `mibc` or
+    `diesel` tells."""
     unit: str = "mL/min"
     """The unit of its setpoint."""
     density_g_ml: PositiveFloat = 0.83

@@ -1,6 +1,6 @@
 """A strategy is given the situation, and gives back advice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
@@ -59,6 +59,27 @@ class Terms(NamedTuple):
     split: float = 0.0
 
 
+class Proof(NamedTuple):
+    """What the search for the split has gained over the operators', by its audits."""
+
+    audits: int
+    gain: float
+    """In points of yield, net of the reagent bill."""
+    margin: float
+    """Half the width of its 95% interval."""
+
+
+class Search(NamedTuple):
+    """How the search for the best split stands."""
+
+    resting: Reason | None
+    proof: Proof | None
+
+
+Note = tuple[str, Mapping[str, JsonValue]]
+"""An event to log once: its name and its fields."""
+
+
 class Advice(NamedTuple):
     """It holds a strategy's doses, and its account of them."""
 
@@ -74,10 +95,11 @@ class Advice(NamedTuple):
     conditions: Sequence[Condition] = ()
     drifted: bool = False
     """Asks for an early re-optimisation."""
-    notes: Sequence[tuple[str, Mapping[str, JsonValue]]] = ()
-    """Events to log once, each a name and its fields."""
-    terms: Mapping[str, Terms] | None = None
-    """For each reagent. Without them, the whole dose counts as its baseline."""
+    notes: Sequence[Note] = ()
+    terms: Callable[[], Mapping[str, Terms]] | None = None
+    """For each reagent, when asked for. Without them, the whole dose counts as its baseline."""
+    search: Search | None = None
+    """None unless the config asks for it."""
 
 
 class Strategy(Protocol):

@@ -6,13 +6,14 @@ import numpy as np
 
 from flotdose.intake.window import WindowCopy
 from flotdose.learning.outcome import Outcome
-from flotdose.learning.response.data import AssaySeries, IdentificationData
+from flotdose.learning.response.causes import Causes
 from flotdose.learning.response.identification import optimise
 from flotdose.learning.response.model import ResponseModel
 from flotdose.learning.response.regression import Regression
+from flotdose.learning.series import AssaySeries, Smoother
 from flotdose.learning.soft import model as soft
 from flotdose.learning.soft.model import SoftModel
-from flotdose.learning.soft.regression import Assays, Design
+from flotdose.model.data import Array
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import CLEAN_ASH
 
@@ -43,26 +44,23 @@ def study(record: WindowCopy, settings: Settings) -> ResponseStudy:
 
 def _later_errors(record: WindowCopy, settings: Settings) -> AshErrors | None:
     rows, half = record.rows, len(record.rows.time) // 2
-    earlier = record._replace(
-        rows=rows.first(half),
-        results=tuple(result for result in record.results if result.reported <= rows.time[half]),
-    )
+    known = tuple(sample for sample in record.samples if sample.reported <= rows.time[half])
+    earlier = record._replace(rows=rows.first(half), samples=known)
     if not (model := optimise(earlier, settings, None).model):
         return None
-    data, clean = IdentificationData(rows, settings, model.inputs), model.clean
-    series = data.explained(AssaySeries.of(CLEAN_ASH, record.results), max(model.timing))
-    later = series.time > rows.time[half]
-    if data.inputs != model.inputs or later.sum() < LEAST_TESTED:
+    causes, clean = Causes(rows, settings, model.inputs), model.clean
+    series = causes.explained(AssaySeries.of(CLEAN_ASH, record.samples), clean.timing.dead_s)
+    later = np.flatnonzero(series.time > rows.time[half])
+    if causes.inputs != model.inputs or len(later) < LEAST_TESTED:
         return None
-    memory_s = clean.noise.memory_s(model.period_s)
+    memory_s = clean.noise.memory_s(clean.period_s)
     gains, slopes = np.array(clean.gains), np.array(clean.slopes)
-    level = Regression(data, series, memory_s).unexplained(model.timing, gains, slopes)
-    reported = {r.sampled: r.reported for r in record.results if r.signal == CLEAN_ASH}
+    level = Regression(causes, series, memory_s).unexplained(clean.timing, gains, slopes).value
+    reported = np.searchsorted(np.maximum.accumulate(series.reported), series.time[later], "right")
+    newest = np.minimum(reported, later) - 1
 
-    def error(values: AssaySeries, memory: int) -> float:
-        assays = Assays(*values, np.array([reported[time] for time in values.time]))
-        design = Design(rows.time, rows.values.T, assays, alone=False)
-        return float(np.sqrt(np.mean(design.changes(memory)[-later.sum() :] ** 2)))
+    def error(values: Array, forecasts: Array) -> float:
+        return float(np.sqrt(np.mean((values[later] - forecasts[newest]) ** 2)))
 
-    memory = round(memory_s / model.period_s)
-    return AshErrors(int(later.sum()), error(level, memory), error(series, 0))
+    filtered = Smoother(series.time, memory_s)(level)
+    return AshErrors(len(later), error(level, filtered), error(series.value, series.value))

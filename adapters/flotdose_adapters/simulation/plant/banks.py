@@ -169,7 +169,7 @@ class PartitionBank:
 
 
 def _effective(spec: PlantSpec, frother: float, oil: float, coal: Coal) -> tuple[float, float]:
-    """The froth, and the coal's cover. Oil breaks bubbles, and oxidised coal takes up some of it."""
+    """The froth, and the coal's cover. Oil breaks bubbles, and oxidised coal soaks some up."""
     surviving = 1 / (1 + spec.froth_kill * ((oil * exp(-coal.oxidation / 2)) ** 3 - 1))
     froth = frother * exp(coal.frothing) * surviving / spec.oiliness
     cover = oil * exp(-coal.oxidation) * spec.oiliness

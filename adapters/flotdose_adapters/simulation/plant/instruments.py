@@ -11,7 +11,7 @@ from typing import NamedTuple
 from flotdose.settings import signals
 from flotdose.settings.tags import SAMPLED
 from flotdose_adapters.simulation.plant.camera import PREFIX, feature_names
-from flotdose_adapters.simulation.plant.spec import Sampling, Stamp
+from flotdose_adapters.simulation.plant.spec import PlantSpec, Sampling, Stamp
 from flotdose_adapters.simulation.plant.streams import Doses, Feed, Product
 from flotdose_adapters.times import iso
 
@@ -117,6 +117,13 @@ def tag_values(panel: Panel, start_utc: float, *, exported: bool = False) -> dic
         add(signals.CLEAN_ASH_LAB, panel.lab.clean_ash, panel.lab)
     values |= zip(feature_names(len(panel.camera)), panel.camera, strict=True)
     return values | {signals.FROTHER: panel.doses.frother, signals.COLLECTOR: panel.doses.collector}
+
+
+def spans_s(spec: PlantSpec) -> dict[str, float]:
+    """Over how long the sample of each ash is gathered."""
+    clean = spec.analyser or spec.lab
+    samplings = {signals.CLEAN_ASH: clean, signals.TAILINGS_ASH: spec.tailings or clean}
+    return {name: 60.0 * each.span_min for name, each in samplings.items() if each}
 
 
 def write_history(path: Path, panels: Sequence[Panel], start_utc: float) -> None:

@@ -17,6 +17,7 @@ SHIFT_S = 8 * 3600
 CREW_AIM_SD = 0.2  # each crew has its own idea of the right ash
 CREW_SPLIT_SD = 0.12  # and of the right split
 PRIMING, PRIMING_S = 2.5, 180  # times the usual rate
+KILLING = 1.4  # where oil kills the froth, they have learnt not to pass this many times the usual
 UNBELIEVABLE = 4.0  # points of ash
 SETTLING_S = 1800  # they leave the dials alone for this long after a start
 
@@ -104,6 +105,8 @@ class Operator:
         self._usual_split = self._split = operators_split(spec)
         self._random = Random(f"operator {spec.seed}")
         self._solids_t_h = spec.feed.solids_t_h
+        most = (KILLING * dose / self._solids_t_h for dose in spec.design_doses)
+        self._most_per_t = Doses(*most) if spec.froth_kill else None
         self._next_round_s = self._next_shift_s = self._last_assay_s = 0.0
         self._stop_random = Random(f"operator at stops {spec.seed}")
         self._feed = spec.feed_block
@@ -151,6 +154,9 @@ class Operator:
         to_split = (self._split * frother / collector) ** 0.25
         frother *= change / to_split * exp(random.gauss(0, habits.whim))
         collector *= change * to_split * exp(random.gauss(0, habits.whim))
+        if self._most_per_t:
+            most = (each * self._solids_t_h for each in self._most_per_t)
+            frother, collector = map(min, (frother, collector), most)
         return Doses(*map(_dial, (frother, collector), self._pump_max))
 
     def _ash_error(self, panel: Panel) -> float:

@@ -5,42 +5,35 @@ import math
 import numpy as np
 
 from flotdose.intake.window import WindowCopy
-from flotdose.learning.outcome import Outcome, swarm_of
-from flotdose.learning.response.data import (
-    AssaySeries,
-    IdentificationData,
-    measure_noise,
-    shared_drift,
-)
-from flotdose.learning.response.model import AshResponse, ResponseModel
-from flotdose.learning.response.regression import (
-    LAGS_S,
-    Regression,
-    Timing,
-    find_timing,
-    longest_dead_s,
-)
-from flotdose.learning.response.validation import (
-    earlier_part,
-    later_errors,
-    rejection_reason,
-    screen_inputs,
-    with_margin,
-)
+from flotdose.learning.outcome import Outcome, Refutation, swarm_of
+from flotdose.learning.response import validation
+from flotdose.learning.response.causes import Causes
+from flotdose.learning.response.model import AshResponse, ResponseModel, Timing, trade
+from flotdose.learning.response.regression import Regression
+from flotdose.learning.response.timing import USUAL_LAG_S, find_timing, usual_timing
+from flotdose.learning.series import AssaySeries, Noise, measure_noise, variogram
 from flotdose.model.data import Array, usable_scale
 from flotdose.model.pls import PlsModel, Recipe
 from flotdose.model.search import Search
 from flotdose.model.swarm import Swarm
 from flotdose.reasons import Reason, Why
 from flotdose.settings.schema import Settings
-from flotdose.settings.signals import CLEAN_ASH, TAILINGS_ASH
+from flotdose.settings.signals import CLEAN_ASH, LAB_DELAY_S, LAB_PERIOD_S, TAILINGS_ASH
 
 MIN_RESULTS = 40
 """With fewer, the gain cannot be told from the coal's drift."""
 FIRST_MEMORY_S = 3600.0
 """The innovations are taken from a mean over this long, until the noise has been measured."""
-SHORTEST_MEMORY = 0.5
-"""As a part of the response time. A quicker filter would ring if gain or timing were off."""
+START_UP_S = 3600.0
+"""A sample that began sooner than this after a start shows the start, and not the doses."""
+FRESH = 0.2
+"""A timing is searched again once this part of the results is new."""
+TRADE_SD = 0.4
+"""Before any evidence, the gain of tailings ash is known to this part."""
+TAILINGS_NOISE = Noise(1.0, 0.5 / 3600)
+"""This serves where tailings results are too few to measure their own."""
+MAX_CORRELATION = 0.9
+"""Tailings ash may inform the clean level, but never stand in for it."""
 CLEAR_WIN = 4.0
 """In deviance on the held-out rows: about two standard errors."""
 HELD_OUT = 1 / 12
@@ -50,52 +43,41 @@ HELD_OUT = 1 / 12
 def optimise(
     record: WindowCopy, settings: Settings, incumbent: ResponseModel | None
 ) -> Outcome[ResponseModel]:
-    """Gain and timing yield only to better evidence. The rest is always brought up to date."""
+    """The gains yield only to better evidence. The rest is always brought up to date."""
     swarm = swarm_of(settings.learning)
-    clean, left_out = _with_upstream_inputs(record, settings, swarm, incumbent)
-    if clean is None:
+    clean, timing, left_out = _with_upstream_inputs(record, settings, swarm, incumbent)
+    if clean is None or timing is None:
         return Outcome(None, Why.FEW_RESULTS(results=MIN_RESULTS), left_out=left_out)
 
-    data = clean.data
-    searched = earlier_part(clean) if incumbent else clean
-    timing = find_timing(searched, swarm, incumbent.timing if incumbent else None)
-    fit, identified = clean.solve(timing), data.time[-1]
-    gain = fit.gains.sum()
-    figures = {"results": len(clean.innovations), "fitted_gain": gain, "gain_error": fit.gain_error}
-    rejection = rejection_reason(fit, clean, timing, incumbent)
-    if incumbent and not rejection:
-        rival = incumbent.timing, np.array(incumbent.clean.gains)
-        error, rival_error = later_errors(clean, searched, timing, *rival)
-        figures |= {"challenger_error": error, "incumbent_error": rival_error}
-        rejection = None if error < rival_error else Why.NO_BETTER_LATER()
+    causes = clean.causes
+    timing, timed = _timed(clean, swarm, timing, incumbent.clean if incumbent else None)
+    fit = clean.solve(timing, np.array(incumbent.clean.gains) if incumbent else None)
+    gain, error = validation.gain_and_error(fit)
+    figures = {"results": len(clean.innovations), "fitted_gain": gain, "gain_error": error}
+    rejection = validation.rejection(fit, clean, timing, incumbent)
+    if refuted := validation.refutation(fit, clean, timing, incumbent if rejection else None):
+        negative = tuple(name for name, k in zip(causes.reagents, fit.gains, strict=True) if k < 0)
+        negative = negative if refuted.code is Why.GAIN_NEGATIVE else ()
+        return Outcome(None, refuted, figures, left_out, Refutation(refuted, negative))
     if not rejection:
-        gains, gain_error = with_margin(fit), fit.gain_error / gain
+        gains, gain_error, identified = fit.gains, validation.doubt(fit, clean), causes.time[-1]
     elif incumbent:
         gains, gain_error = np.array(incumbent.clean.gains), incumbent.gain_error
-        timing, identified = incumbent.timing, incumbent.identified
+        identified = incumbent.identified
     else:
         return Outcome(None, rejection, figures, left_out)
-    clean_response, clean_left = _learn(clean, timing, swarm, gains)
 
-    tailings_response, shared = None, 0.0
-    if tailings := _regression(data, AssaySeries.of(TAILINGS_ASH, record.results)):
-        tailings = tailings.refined(timing)
-        kept = incumbent.tailings if incumbent and rejection else None
-        gains = np.array(kept.gains) if kept else tailings.solve(timing).gains
-        tailings_response, left = _learn(tailings, timing, swarm, gains)
-        shared = shared_drift(clean_left, left, (clean_response.noise, tailings_response.noise))
-
+    response, left = _learn(clean, timing, timed, swarm, clean.solve(timing, gains, 0).gains)
+    tailings, shared = _tailings(record, causes, swarm, response, left, incumbent)
     model = ResponseModel(
-        reagents=data.reagents,
-        inputs=data.inputs,
-        timing=timing,
-        clean=clean_response,
-        tailings=tailings_response,
+        reagents=causes.reagents,
+        inputs=causes.inputs,
+        clean=response,
+        tailings=tailings,
         shared_drift_per_s=shared,
-        period_s=clean.series.period_s,
         gain_error=gain_error,
         identified=identified,
-        envelope=envelope(data.feed, np.array(clean_response.slopes)),
+        envelope=envelope(causes.feed, np.array(response.slopes)),
     )
     reason = Why.KEPT_GAIN(cause=rejection) if rejection else Why.IDENTIFIED()
     return Outcome(model, reason, figures | model.summary(), left_out)
@@ -103,36 +85,91 @@ def optimise(
 
 def _with_upstream_inputs(
     record: WindowCopy, settings: Settings, swarm: Swarm, incumbent: ResponseModel | None
-) -> tuple[Regression | None, dict[str, Reason]]:
+) -> tuple[Regression | None, Timing | None, dict[str, Reason]]:
     """Clean ash against the inputs that may drive feed-forward, and why others may not."""
-    rows, series = record.rows, AssaySeries.of(CLEAN_ASH, record.results)
+    rows, series = record.rows, AssaySeries.of(CLEAN_ASH, record.samples)
     upstream, unknown = settings.inputs("upstream"), settings.inputs(None)
-    clean = _regression(IdentificationData(rows, settings, upstream), series)
+    clean = _regression(Causes(rows, settings, upstream), series)
     if clean is None:
-        return None, dict.fromkeys(unknown, Why.INPUT_UNJUDGED())
-    timing = incumbent.timing if incumbent else find_timing(clean, swarm, None)
-    clean, left_out = clean.refined(timing), dict[str, Reason]()
+        return None, None, dict.fromkeys(unknown, Why.INPUT_UNJUDGED())
+    if incumbent:
+        timing = incumbent.clean.timing
+    else:
+        timing = find_timing(clean, swarm, usual_timing(series.period_s))
+    gains = np.array(incumbent.clean.gains) if incumbent else None
+    clean, left_out = clean.refined(timing, gains).refined(timing), dict[str, Reason]()
     if unknown:
-        taken, left_out = screen_inputs(rows, settings, clean, timing, unknown)
+        taken, left_out = validation.screen_inputs(rows, settings, clean, timing, unknown)
         if taken:
-            wider = _regression(IdentificationData(rows, settings, upstream + taken), series)
+            wider = _regression(Causes(rows, settings, upstream + taken), series)
             clean = wider.refined(timing) if wider else clean
-    return clean if clean.data.inputs else None, left_out
+    return clean if clean.causes.inputs else None, timing, left_out
 
 
-def _regression(data: IdentificationData, series: AssaySeries) -> Regression | None:
-    if len(series.time) >= MIN_RESULTS:
-        series = data.explained(series, longest_dead_s(series.period_s) + LAGS_S[-1])
+def _regression(causes: Causes, series: AssaySeries) -> Regression | None:
     if len(series.time) < MIN_RESULTS:
         return None
-    return Regression(data, series, max(FIRST_MEMORY_S, series.period_s))
+    series = causes.explained(series, START_UP_S + LAB_DELAY_S * (series.period_s > LAB_PERIOD_S))
+    if len(series.time) < MIN_RESULTS:
+        return None
+    return Regression(causes, series, max(FIRST_MEMORY_S, series.period_s))
+
+
+def _tailings(
+    record: WindowCopy,
+    causes: Causes,
+    swarm: Swarm,
+    clean: AshResponse,
+    clean_left: AssaySeries,
+    incumbent: ResponseModel | None,
+) -> tuple[AshResponse | None, float]:
+    """Its response, and the drift that it shares. Few results leave it like that of clean ash."""
+    series, ratio = AssaySeries.of(TAILINGS_ASH, record.samples), trade(incumbent)
+    if len(series.time) < 2:
+        return None, 0.0
+    if incumbent and incumbent.tailings:
+        timing = incumbent.tailings.timing
+    elif 2 * sum(sample.has_both_ashes for sample in record.samples) > len(series.time):
+        timing = clean.timing._replace(lag_s=USUAL_LAG_S)
+    else:
+        timing = usual_timing(series.period_s, clean.timing.dead_s)
+    gains = ratio * np.array(clean.gains)
+    if not (regression := _regression(causes, series)):
+        like_clean = {"gains": (*gains.tolist(),), "slopes": (*(ratio * b for b in clean.slopes),)}
+        own = {"timing": timing, "timed": 0, "period_s": series.period_s, "noise": TAILINGS_NOISE}
+        return clean.model_copy(update=like_clean | own), 0.0
+    regression = regression.refined(timing)
+    timing, timed = _timed(regression, swarm, timing, incumbent.tailings if incumbent else None)
+    fit = regression.solve(timing, gains, TRADE_SD * np.abs(gains).sum())
+    response, left = _learn(regression, timing, timed, swarm, fit.gains)
+    most = MAX_CORRELATION * (clean.noise.drift_per_s * response.noise.drift_per_s) ** 0.5
+    return response, float(
+        np.clip(_shared_drift(clean_left, left, clean.timing.lag_s), -most, most)
+    )
+
+
+def _shared_drift(clean: AssaySeries, tailings: AssaySeries, lag_s: float) -> float:
+    """The covariance that the two levels gain in a second, at the times of the rarer assay."""
+    rarer, other = sorted((clean, tailings), key=lambda series: len(series.time))
+    return variogram(
+        rarer.time, rarer.value, np.interp(rarer.time, other.time, other.value), lag_s / 2
+    )[1]
+
+
+def _timed(
+    regression: Regression, swarm: Swarm, guess: Timing, known: AshResponse | None
+) -> tuple[Timing, float]:
+    """The timing and when it was searched: now, unless few results of today's dating are new."""
+    time, dating = regression.series.time, regression.series.dating
+    if known and np.mean(time[dating == dating[-1]] > known.timed) < FRESH:
+        return known.timing, known.timed
+    return find_timing(regression, swarm, guess, sum(known.gains) if known else None), time[-1]
 
 
 def _learn(
-    regression: Regression, timing: Timing, swarm: Swarm, gains: Array
+    regression: Regression, timing: Timing, timed: float, swarm: Swarm, gains: Array
 ) -> tuple[AshResponse, AssaySeries]:
-    """Everything but the sum of the gains, which PLS must not shrink. Also what is left over."""
-    gains = regression.solve(timing, gains, hold=True).gains
+    """Everything but the gains, which PLS must not shrink. Also what is left of each result."""
     doses, feed = regression.design(timing)
     pls = fit_feed(feed, regression.innovations - gains @ doses, swarm)
     slopes = np.ravel(pls.coefficients)
@@ -140,7 +177,10 @@ def _learn(
     response = AshResponse(
         gains=gains.tolist(),
         slopes=slopes.tolist(),
-        noise=measure_noise(left, SHORTEST_MEMORY * (timing.dead_s + timing.lag_s)),
+        timing=timing,
+        timed=timed,
+        period_s=left.period_s,
+        noise=measure_noise(left.time, left.value, timing.lag_s),
         components=pls.recipe.components,
     )
     return response, left

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flotdose.intake.window import Rows
-from flotdose.learning.response.data import AssaySeries, IdentificationData, covered
-from flotdose.learning.response.model import ResponseModel
-from flotdose.learning.response.regression import Fit, Regression, Timing
+from flotdose.intake.window import GAP_S, Rows
+from flotdose.learning.response.causes import Causes, covered
+from flotdose.learning.response.model import ResponseModel, Timing, move_weights
+from flotdose.learning.response.regression import Fit, Regression
+from flotdose.learning.series import AssaySeries, lead
 from flotdose.model.data import Array
 from flotdose.reasons import Reason, Why
 from flotdose.settings.schema import Settings
@@ -25,8 +26,10 @@ AGEING_S = 30 * 86400.0
 """In this time, what was known of the gain loses half its weight."""
 GAIN_VARIATION = 0.1
 """The gain varies by about this part with coal and dose, while the plant stays the same."""
-HELD_OUT = 1 / 8
-"""A new gain and timing are tested on this newest part of the results."""
+FEEDBACK_BIAS = 0.25
+"""In auto the doses answer more than the clean ash shows, so a fit may be this part too low."""
+HELD_OUT, HELD_OUT_AGAINST_INCUMBENT = 1 / 3, 1 / 8
+"""A gain is tested on this newest part of the results, which its fit has not seen."""
 HELPS = 15.0
 """An input of unknown role must gain this deviance. One useless input in 10,000 does by luck."""
 LOOP_GAIN = 0.2
@@ -35,52 +38,88 @@ SAMPLE_S = 600.0
 """Such an input is read this often for the test, so that its readings are nearly independent."""
 
 
-def rejection_reason(
+def gain_and_error(fit: Fit) -> tuple[float, float]:
+    """For the doses moved as the law would move them."""
+    weights = np.array(move_weights(fit.gains.tolist()))
+    return float(weights @ fit.gains), fit.error(weights)
+
+
+def doubt(fit: Fit, clean: Regression) -> float:
+    """The error of a positive gain, as a part of it."""
+    gain, error = gain_and_error(fit)
+    return math.hypot(error / gain, FEEDBACK_BIAS * (1 - clean.causes.manual_share))
+
+
+def refutation(
     fit: Fit, clean: Regression, timing: Timing, incumbent: ResponseModel | None
 ) -> Reason | None:
-    """The law divides by the gain, so too low a one is the danger."""
-    gain, error, ash = fit.gains.sum(), fit.gain_error, clean.series.value.mean()
-    # A plant that answers weakly never shows a clear gain, though its feed may show the timing.
-    well_tried = error < SMALL_ERROR * ash and clean.deviance(timing) < -KNOWN_TIMING
-    if not well_tried and abs(gain) < CLEAR * error:
-        return Why.DOSES_TOO_STILL()
-    if gain < max(WEAK * error, LEAST_GAIN * ash):
-        return Why.GAIN_TOO_SMALL()
+    """Why no response model may be used on this plant for now, if there is such a reason."""
+    if fit.gains.sum() < -CLEAR * fit.error() and _cause_comes_first(clean, timing):
+        return Why.GAIN_NEGATIVE(gain=float(fit.gains.sum()), error=fit.error())
     if incumbent:
-        age_s, known = abs(clean.data.time[-1] - incumbent.identified), incumbent.clean.gain
-        known_error = incumbent.gain_error * math.sqrt(1 + age_s / AGEING_S)
-        changed = abs(gain - known) > CLEAR * math.hypot(
-            error, known * max(known_error, GAIN_VARIATION)
-        )
-        if error / gain > known_error and not changed:
-            return Why.KNOWN_BETTER()
+        ash, later = incumbent.clean, _later(clean, HELD_OUT_AGAINST_INCUMBENT)
+        left = clean.unexplained(timing, np.array(ash.gains), _slopes_of(incumbent, clean))
+        if lead(np.diff(clean.series.value)[later], clean.forecast_misses(left)[later]) > CLEAR:
+            return Why.WORSE_THAN_LAST_RESULT()
     return None
 
 
-def with_margin(fit: Fit) -> Array:
-    """The gains, raised by one standard error of their sum, and by more if it is not clear."""
-    margin = fit.gain_error + max(CLEAR * fit.gain_error - float(fit.gains.sum()), 0)
-    return fit.gains + margin / len(fit.gains)
+def rejection(
+    fit: Fit, clean: Regression, timing: Timing, incumbent: ResponseModel | None
+) -> Reason | None:
+    """Why these gains are not to be taken, if there is such a reason."""
+    (gain, error), ash = gain_and_error(fit), clean.series.value.mean()
+    if not _cause_comes_first(clean, timing):
+        return Why.CAUSE_NOT_FIRST()
+    # A plant that answers weakly never shows a clear gain, though its feed may show the timing.
+    timed = clean.deviance(*clean.design(timing)) < clean.deviance() - KNOWN_TIMING
+    if abs(gain) < CLEAR * error and not (timed and error < SMALL_ERROR * ash):
+        return Why.DOSES_TOO_STILL()
+    if gain < max(WEAK * error, LEAST_GAIN * ash):
+        return Why.GAIN_TOO_SMALL()
+    if not incumbent:
+        return None if _wins_later(clean, timing, 0 * fit.gains, HELD_OUT) else Why.NO_SKILL()
+    age_s, known = abs(clean.causes.time[-1] - incumbent.identified), incumbent.gain
+    known_error = incumbent.gain_error * math.sqrt(1 + age_s / AGEING_S)
+    # Feedback biases a fit downwards, so only a fall is doubted on that account.
+    doubted = doubt(fit, clean)
+    error = error if gain > known else max(error, known * doubted)
+    changed = abs(gain - known) > CLEAR * math.hypot(
+        error, known * max(known_error, GAIN_VARIATION)
+    )
+    if doubted > known_error and not changed:
+        return Why.KNOWN_BETTER()
+    wins = _wins_later(clean, timing, np.array(incumbent.clean.gains), HELD_OUT_AGAINST_INCUMBENT)
+    return None if wins else Why.NO_BETTER_LATER()
 
 
-def earlier_part(whole: Regression) -> Regression:
-    count = len(whole.series.time)
-    series = whole.series.where(np.arange(count) < count * (1 - HELD_OUT))
-    return Regression(whole.data, series, whole.memory_s)
+def _cause_comes_first(clean: Regression, timing: Timing) -> bool:
+    """Within a long row, people answer the ash. Its doses must tell less than the earlier ones."""
+    causes, reported = clean.causes, clean.series.reported
+    if np.median(causes.row_s(reported)) <= GAP_S:
+        return True
+    own, count = clean.whiten(causes.own_row(reported)), len(causes.reagents)
+    own_doses, own_feed = clean.per_tonne(own, own)
+    doses, feed = clean.design(timing)
+    together = own_doses.sum(axis=0, keepdims=True) / count
+    return clean.deviance(doses, feed, own_feed) < clean.deviance(together, feed, own_feed)
 
 
-def later_errors(
-    whole: Regression, earlier: Regression, timing: Timing, rival_timing: Timing, rival_gains: Array
-) -> tuple[float, float]:
-    """The RMS innovation in ash that each leaves. Both get their feed slopes from `earlier`."""
+def _wins_later(clean: Regression, timing: Timing, rival_gains: Array, share: float) -> bool:
+    """Whether gains fitted on the earlier results predict the later ones better than a rival's."""
+    later = _later(clean, share)
+    fits = (clean.solve(timing, rival_gains, sd, slice(later.start)) for sd in (np.inf, 0))
+    ours, theirs = (clean.misses(timing, fit)[later] for fit in fits)
+    return lead(ours, theirs) > 0
 
-    def error(timing: Timing, fit: Fit) -> float:
-        doses, feed = whole.design(timing)
-        misses = whole.innovations - fit.gains @ doses - fit.slopes @ feed
-        return float(np.sqrt(np.mean(misses[len(earlier.innovations) :] ** 2)))
 
-    rival = earlier.solve(rival_timing, rival_gains, hold=True)
-    return error(timing, earlier.solve(timing)), error(rival_timing, rival)
+def _later(regression: Regression, share: float) -> slice:
+    return slice(round(len(regression.innovations) * (1 - share)), None)
+
+
+def _slopes_of(model: ResponseModel, regression: Regression) -> Array:
+    slopes = dict(zip(model.inputs, model.clean.slopes, strict=True))
+    return np.array([slopes.get(name, 0.0) for name in regression.causes.inputs])
 
 
 def screen_inputs(
@@ -96,33 +135,29 @@ def screen_inputs(
     left_out = {name: Why.INPUT_SPARSE() for name in unknown if name not in measured}
     responses = {n: _dose_response(rows, known, timing, n) for n in unknown if n in measured}
 
-    def with_inputs(names: Sequence[str]) -> Regression:
-        data = IdentificationData(rows, settings, [*known.data.inputs, *names])
-        return Regression(data, known.series, known.memory_s)
-
     taken: list[str] = []
-    deviance = known.deviance(timing)
+    deviance = known.deviance(*known.design(timing))
     for name in responses:
-        trial = with_inputs([*taken, name])
-        slopes = dict(zip(trial.data.inputs, trial.solve(timing).slopes, strict=True))
-        if trial.deviance(timing) > deviance - HELPS:
+        trial = known.of(Causes(rows, settings, [*known.causes.inputs, *taken, name]))
+        slopes = dict(zip(trial.causes.inputs, trial.solve(timing).slopes, strict=True))
+        if (with_it := trial.deviance(*trial.design(timing))) > deviance - HELPS:
             left_out[name] = Why.INPUT_USELESS()
         elif sum(abs(slopes[n]) * responses[n] for n in (*taken, name)) > LOOP_GAIN * gain:
             left_out[name] = Why.INPUT_DOWNSTREAM()
         else:
-            taken, deviance = [*taken, name], trial.deviance(timing)
+            taken, deviance = [*taken, name], with_it
     return taken, left_out
 
 
 def _dose_response(rows: Rows, known: Regression, timing: Timing, name: str) -> float:
     """The most that the input may move for a unit of log dose, at any delay up to the ash's."""
-    data, values = known.data, rows.column(name)
+    causes, values, none = known.causes, rows.column(name), np.zeros(len(rows.time), np.intp)
     sampled = np.diff(rows.time // SAMPLE_S, prepend=-1) > 0
-    series = AssaySeries(rows.time, values).where(sampled & np.isfinite(values))
-    series = data.explained(series, timing.dead_s + timing.lag_s)
-    if len(series.time) < len(data.inputs) + 10:
+    series = AssaySeries(rows.time, values, rows.time, np.zeros(len(none)), none)
+    series = causes.explained(series.where(sampled & np.isfinite(values)), timing.dead_s)
+    if len(series.time) < len(causes.inputs) + 10:
         return np.inf
-    regression = Regression(data, series, SAMPLE_S)
-    delays_s = np.linspace(data.row_s, max(timing.dead_s, data.row_s), 4)
-    fits = [regression.solve(Timing(delay_s, timing.lag_s, delay_s)) for delay_s in delays_s]
-    return max(abs(float(fit.gains.sum())) + fit.gain_error for fit in fits)
+    regression, lag_s = Regression(causes, series, SAMPLE_S), min(timing.lag_s, SAMPLE_S / 2)
+    delays_s = np.linspace(0, timing.dead_s, 4)
+    fits = [regression.solve(Timing(delay_s, lag_s, delay_s, (0.0,))) for delay_s in delays_s]
+    return max(abs(float(fit.gains.sum())) + fit.error() for fit in fits)

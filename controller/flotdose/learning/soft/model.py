@@ -1,7 +1,7 @@
 """The soft sensor's model is learnt from the window, and trusted as far as later results allow."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
@@ -9,11 +9,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from flotdose.intake.readings import SAME_SAMPLE_S
-from flotdose.intake.window import WindowCopy
+from flotdose.intake.samples import Sample
+from flotdose.intake.window import Rows, WindowCopy
 from flotdose.learning.outcome import Outcome, swarm_of
-from flotdose.learning.response.data import AssaySeries, Noise, Smoother, measure_noise
 from flotdose.learning.response.model import ResponseModel, trade
+from flotdose.learning.series import AssaySeries, Noise, Smoother, lead, measure_noise
 from flotdose.learning.soft import regression
 from flotdose.learning.soft.regression import MEMORIES, Assays, Design, Dynamics
 from flotdose.model.data import Array, PlainData, StoredArray, usable_scale
@@ -124,7 +124,7 @@ def optimise(
     upset = np.maximum.accumulate(np.where(rows.settled, -np.inf, rows.time))
     table = record.indicators()
     seen = (rows.time - upset > SETTLING_S) & (2 * np.isnan(table).sum(axis=1) <= len(names))
-    clean = _assays(record, CLEAN_ASH, seen)
+    clean = _seen(AssaySeries.of(CLEAN_ASH, record.samples), rows, seen)
     if len(clean.time) < MIN_RESULTS:
         return Outcome(None, Why.SOFT_FEW_RESULTS(results=MIN_RESULTS))
 
@@ -136,21 +136,21 @@ def optimise(
         design, results, LONGEST_DELAY_MIN, swarm, incumbent.dynamics
     )
     tested, kept = _best(design, dynamics, swarm, names, incumbent, incumbent.clean)
-    dynamics, (skill, lead) = tested.dynamics, _skill(design, tested)
+    dynamics, (skill, ahead) = tested.dynamics, _skill(design, tested)
     figures = {"results": results, "skill": skill, "later_error": _rms(tested.misses)}
-    if not (kept or (_proven(skill, lead) and _rivals(tested, response))):
+    if not (kept or (_proven(skill, ahead) and _rivals(tested, response))):
         return Outcome(SoftModel() if incumbent.clean else None, Why.SOFT_USELESS(), figures)
     lab_noise = response.clean.noise.variance if response else 0.0
     found = {"clean": _inference(design, tested, lab_noise, incumbent.clean if kept else None)}
 
     exchange = incumbent.trade if incumbent.tailings else trade(response)
-    tailings = _at_equal_ash(_assays(record, TAILINGS_ASH, seen), clean, exchange)
+    tailings = _seen(_at_equal_ash(record.samples, exchange), rows, seen)
     if len(tailings.time) >= MIN_RESULTS:
         other = design.of(tailings)
         rival = incumbent.tailings if dynamics == incumbent.dynamics else None
         tested, same = _best(other, dynamics, swarm, names, incumbent, rival)
-        figures["tailings_skill"], lead = _skill(other, tested)
-        if same or _proven(figures["tailings_skill"], lead):
+        figures["tailings_skill"], ahead = _skill(other, tested)
+        if same or _proven(figures["tailings_skill"], ahead):
             own = response.tailings.noise.variance if response and response.tailings else 0.0
             noise = own + exchange**2 * lab_noise
             found["tailings"] = _inference(other, tested, noise, rival if same else None)
@@ -184,23 +184,18 @@ def _without_jumps(indicators: Array, after_gap: NDArray[np.bool_]) -> Array:
     return indicators
 
 
-def _assays(record: WindowCopy, signal: str, seen: NDArray[np.bool_]) -> Assays:
+def _seen(series: AssaySeries, rows: Rows, seen: NDArray[np.bool_]) -> Assays:
     """In minutes, and only those whose sample the indicators saw."""
-    rows, latest = record.rows, {r.sampled: r for r in record.results if r.signal == signal}
-    numbers = sorted((r.sampled, r.value, r.reported) for r in latest.values())
-    time, value, reported = np.reshape(numbers, (-1, 3)).T
+    time, value, reported, *_ = series
     at = np.searchsorted(rows.time, time, "right") - 1
     keep = (at >= 0) & seen[at] & (time - rows.time[at] < rows.reach_s()[at])
     return Assays(time[keep] / 60, value[keep], reported[keep] / 60)
 
 
-def _at_equal_ash(tailings: Assays, clean: Assays, exchange: float) -> Assays:
-    nearest = np.searchsorted(clean.time, tailings.time - SAME_SAMPLE_S / 60).clip(
-        max=len(clean.time) - 1
-    )
-    paired = np.abs(clean.time[nearest] - tailings.time) <= SAME_SAMPLE_S / 60
-    value = tailings.value - exchange * clean.value[nearest]
-    return Assays(tailings.time[paired], value[paired], tailings.reported[paired])
+def _at_equal_ash(samples: Iterable[Sample], exchange: float) -> AssaySeries:
+    both = [sample for sample in samples if sample.has_both_ashes]
+    clean, tailings = (AssaySeries.of(name, both) for name in (CLEAN_ASH, TAILINGS_ASH))
+    return tailings._replace(value=tailings.value - exchange * clean.value)
 
 
 def _best(
@@ -225,7 +220,7 @@ def _best(
     coefficients = np.array([by_name.get(name, 0.0) for name in names])
     x, y, _ = design.table(incumbent.dynamics, slice(cuts[0], None))
     kept = Tested(incumbent.dynamics, coefficients, y - x @ coefficients)
-    wins = _lead(challenger.misses, kept.misses) > SURE or _skill(design, kept)[1] < -HARMFUL
+    wins = lead(challenger.misses, kept.misses) > SURE or _skill(design, kept)[1] < -HARMFUL
     return (challenger, False) if wins else (kept, True)
 
 
@@ -233,11 +228,11 @@ def _skill(design: Design, tested: Tested) -> tuple[float, float]:
     """The part of the squared error that the indicators remove, and the same in standard errors."""
     later = slice(-len(tested.misses), None)
     without = min((design.changes(memory)[later] for memory in MEMORIES), key=_rms)
-    return 1 - (_rms(tested.misses) / _rms(without)) ** 2, _lead(tested.misses, without)
+    return 1 - (_rms(tested.misses) / _rms(without)) ** 2, lead(tested.misses, without)
 
 
-def _proven(skill: float, lead: float) -> bool:
-    return skill >= LEAST_SKILL and lead > SURE
+def _proven(skill: float, ahead: float) -> bool:
+    return skill >= LEAST_SKILL and ahead > SURE
 
 
 def _rivals(tested: Tested, response: ResponseModel | None) -> bool:
@@ -246,7 +241,7 @@ def _rivals(tested: Tested, response: ResponseModel | None) -> bool:
         return True
     noise, drift = (
         response.clean.noise.variance,
-        response.clean.noise.drift_per_s * response.period_s,
+        response.clean.noise.drift_per_s * response.clean.period_s,
     )
     innovation = math.sqrt(noise + math.sqrt(noise * drift) + drift)
     return _rms(tested.misses) < RIVAL_ERROR * innovation
@@ -265,9 +260,7 @@ def _inference(
 
     time, value, _ = design.assays
     bias = value - coefficients @ design.at(time, dynamics) / response
-    variance, drift_per_s = measure_noise(
-        AssaySeries(60 * time[later], bias[later]), 0, LONGEST_MEMORY_S
-    )
+    variance, drift_per_s = measure_noise(60 * time[later], bias[later], 1, LONGEST_MEMORY_S)
     flattered = max(_rms(misses) / _rms((y - estimated)[later]), 1) ** 2
     return Inference(
         coefficients=coefficients,
@@ -280,12 +273,6 @@ def _inference(
 def _own(variance: float, lab_noise: float) -> float:
     """Neither is known well, so the lab is never blamed for more than three quarters."""
     return max(variance - lab_noise, variance / 4)
-
-
-def _lead(misses: Array, others: Array) -> float:
-    """In standard errors of the paired squared misses."""
-    gains = others**2 - misses**2
-    return float(gains.mean() * len(gains) ** 0.5 / max(gains.std(), 1e-12))
 
 
 def _rms(values: Array) -> float:

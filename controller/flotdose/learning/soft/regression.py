@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from flotdose.learning.response.data import Smoother
+from flotdose.learning.series import Smoother
 from flotdose.model.data import Array, usable_scale
 from flotdose.model.pls import PlsModel
 from flotdose.model.search import Search

@@ -7,14 +7,16 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from flotdose.alarms import Alarm, Condition
-from flotdose.intake.readings import SAME_SAMPLE_S, Result
+from flotdose.intake.readings import Result
+from flotdose.intake.samples import Sample
 from flotdose.intake.view import View
-from flotdose.intake.window import GAP_S, Row
+from flotdose.intake.window import GAP_S, Row, Window
 from flotdose.learning.soft.indicators import Indicators
 from flotdose.learning.soft.model import SETTLING_S, SoftModel
 from flotdose.model.data import Array
 from flotdose.reasons import Why
 from flotdose.settings import tags
+from flotdose.settings.schema import Settings
 from flotdose.settings.signals import CLEAN_ASH, TAILINGS_ASH
 
 HISTORY_S = 9 * 3600.0
@@ -55,9 +57,8 @@ class SoftSensor:
         self.inferred: deque[Inferred] = deque()
         self.conditions: list[Condition] = []
         self._indicators, self._gap_s = Indicators(self.model), GAP_S
-        self._anew = True
+        self._anew, self._failed = True, False
         self._clean_bias = self._tailings_bias = math.nan
-        self._last_clean: Result | None = None
 
     def estimate(self, now: float) -> Estimate | None:
         model = self.model
@@ -68,19 +69,27 @@ class SoftSensor:
         tailings = self._tailings_bias + self.inferred[-1].tailings + model.trade * clean
         return Estimate(clean, model.clean.error, None if math.isnan(tailings) else tailings)
 
-    def update(self, view: View, model: SoftModel, row_s: float) -> None:
+    def update(self, view: View, model: SoftModel, window: Window, settings: Settings) -> None:
         if model is not self.model:
             self._adopt(model)
+        if self._failed:
+            return
         if not (model.clean and view.settled):
             self.conditions = []
         if not model.clean:
             return
-        self._gap_s = max(GAP_S, 2.5 * row_s)
+        self._gap_s = max(GAP_S, 2.5 * settings.control.row_s)
         for row in view.rows:
             if row.settled and row.time - view.settled_since > SETTLING_S:
                 self._take(row)
         for result in sorted(view.results, key=attrgetter("sampled", "signal")):
-            self._correct(result)
+            self._correct(result, window.samples.of(result))
+
+    def fail(self, error: Exception) -> None:
+        """It stays out after an error, until a search gives it another model."""
+        self.inferred.clear()
+        self._failed, self._anew = True, True
+        self.conditions = [Condition(Alarm.INTERNAL_ERROR, "soft sensor", repr(error))]
 
     def _adopt(self, model: SoftModel) -> None:
         if not model.clean:
@@ -88,7 +97,8 @@ class SoftSensor:
             self._anew = True
         if not model.tailings or model.trade != self.model.trade:
             self._tailings_bias = math.nan
-        self.model, self._indicators = model, self._indicators.under(model)
+        self.model, self._failed = model, False
+        self._indicators = self._indicators.under(model)
 
     def _take(self, row: Row) -> None:
         changes = self._indicators.changes(row, self._gap_s)
@@ -117,14 +127,13 @@ class SoftSensor:
         while inferred[0].time < time - HISTORY_S:
             inferred.popleft()
 
-    def _correct(self, result: Result) -> None:
-        if result.signal not in (CLEAN_ASH, TAILINGS_ASH) or not (then := self._at(result.sampled)):
+    def _correct(self, result: Result, sample: Sample | None) -> None:
+        if not (sample and (then := self._at(result.sampled))):
             return
-        clean = self._last_clean
+        clean = sample.assays.get(CLEAN_ASH)
         if result.signal == CLEAN_ASH:
-            self._last_clean = result
             self._clean_bias = self._toward(self._clean_bias, result.value - then.clean)
-        elif self.model.tailings and clean and abs(result.sampled - clean.sampled) <= SAME_SAMPLE_S:
+        elif result.signal == TAILINGS_ASH and self.model.tailings and clean:
             seen = result.value - self.model.trade * clean.value - then.tailings
             self._tailings_bias = self._toward(self._tailings_bias, seen)
 

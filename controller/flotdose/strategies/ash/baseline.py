@@ -14,18 +14,14 @@ from flotdose.intake.view import View
 from flotdose.intake.window import WindowCopy
 from flotdose.settings.schema import Settings
 from flotdose.settings.units import dose_at
+from flotdose.strategies.ash.tuning import BASELINE_SPELL_S, DAY
 
 Baseline = Mapping[str, float]
 """For each reagent, ln(dose / load)."""
 
-LEAST_SPELL_S = 2 * 3600
-"""In this time people have seen the ash that their doses give, even from a lab."""
-SPELL_S = 86400
-"""A spell's last day counts, and a longer break ends it."""
-
 
 def from_people(record: WindowCopy, settings: Settings) -> Baseline | None:
-    """What they dosed in their last long spell at the pumps. A stop does not end a spell."""
+    """What they dosed in the last day of their last long spell. Only a day's stop ends a spell."""
     manual, solids = record.manual_rows, settings.solids()
     doses = manual.matrix(list(settings.reagents))
     load = np.ones(len(doses)) * solids.load({name: manual.column(name) for name in solids.meters})
@@ -36,12 +32,12 @@ def from_people(record: WindowCopy, settings: Settings) -> Baseline | None:
     time, steps_s = manual.time[dosed], np.diff(manual.time[dosed], append=np.inf)
     others = record.rows.time[record.rows.settled & ~record.rows.manual]
     interrupted = np.diff(np.searchsorted(others, time), append=0) != 0
-    spells = np.r_[0, (interrupted | (steps_s > SPELL_S))[:-1].cumsum()]
+    spells = np.r_[0, (interrupted | (steps_s > DAY))[:-1].cumsum()]
     lasted_s = np.bincount(spells, np.where(steps_s <= manual.reach_s()[dosed], steps_s, 0))
-    if not len(long := np.flatnonzero(lasted_s >= LEAST_SPELL_S)):
+    if not len(long := np.flatnonzero(lasted_s >= BASELINE_SPELL_S)):
         return None
     in_spell = spells == long[-1]
-    rows = dosed[in_spell & (time >= time[in_spell][-1] - SPELL_S)]
+    rows = dosed[in_spell & (time >= time[in_spell][-1] - DAY)]
     ratios = np.log(doses[rows] / load[rows, None])
     middle, reach = np.median(ratios, axis=0), math.log(TRANSIENT)
     means = ratios.clip(middle - reach, middle + reach).mean(axis=0)

@@ -1,309 +1,180 @@
 """The estimator follows the level d of the response model: the coal, which no instrument sees.
 
-It runs equation (1) of learning/response/model.py beside the plant, on the doses in use and not on
-those advised. So nothing winds up at a limit or in manual, and a dose that is still on its way
-through the bank is not asked for twice. What the model leaves of a result, at its sampling time, is
-a measurement of that ash's level, for the filter in kalman.py. So is what it leaves of the soft
-sensor's estimate.
+It holds each result against the doses in use, and not against those advised. So nothing winds up at
+a limit or in manual, and a dose that is still on its way through the bank is not asked for twice.
 """
 
 import math
 from bisect import bisect_right
-from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
-from typing import NamedTuple, Protocol
-
-import numpy as np
 
 from flotdose.intake.readings import Result
-from flotdose.intake.view import View
-from flotdose.intake.window import GAP_S, WindowCopy
-from flotdose.learning.response.data import Noise
-from flotdose.learning.response.identification import SHORTEST_MEMORY
-from flotdose.learning.response.model import Effect, split_of, toward_collector
-from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH
-from flotdose.strategies.ash.bias import Bias
-from flotdose.strategies.ash.kalman import CLEAN, SLOPES, SOFT, TAILINGS, KalmanFilter, Measurement
+from flotdose.intake.samples import Dating, Sample
+from flotdose.learning.response.model import TYPICAL_TRADE, dot, log
+from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, LAB_DELAY_S, TAILINGS_ASH
+from flotdose.strategies.ash import tuning
+from flotdose.strategies.ash.bases import Forward
+from flotdose.strategies.ash.kalman import Dynamics, Instrument, KalmanFilter, Measurement
+from flotdose.strategies.ash.law import Directions
+from flotdose.strategies.ash.trace import Trace
 from flotdose.strategies.base import Situation
 
-SPACING_S = 20.0
-"""The model is stepped this often, which is short against any lag."""
-TRACE_S = 12 * 3600
-"""A result may be this late, and still be matched with its doses."""
-RECALL_S = 8 * 3600
-"""A new estimator works through this much of the past, which is several times its memory."""
-START_UP_VARIANCE = 100.0
-"""Times a result's. As the first coal arrives, ash is points off, and it settles with the lag."""
-SILENT_PERIODS = 3
-"""The lab stands in for an analyser that has missed this many results."""
-PAIRED_PERIODS = 1.5
-"""Tailings ash counts only this close to a clean result, so that it never steers alone."""
-SOFT_EVERY_S, SOFT_APART_S = 120.0, 600.0
-"""The soft sensor is heard this often. Only readings this far apart have independent errors."""
-OVERTAKEN = 150
-"""A late result is put in before at most this many later measurements."""
+ANALYSER, LAB, SOFT, TAILINGS = Instrument
+INSTRUMENTS = {CLEAN_ASH: ANALYSER, CLEAN_ASH_LAB: LAB, TAILINGS_ASH: TAILINGS}
 
 
-class Causes(NamedTuple):
-    """These had reached the sampler when a sample was taken."""
-
-    split: float
-    doses: Effect
-    feed: Effect
-    clean: float
-    """The clean ash that they gave, as far as it is known by now."""
-    noise: float
-    """Times a result's usual variance. It is large just after a start."""
-
-
-class Estimator(Protocol):
-    """This is all that the control law needs of an estimator of the level."""
-
-    def level(self, split: float) -> float:
-        """That of clean ash at this split, as the analyser now reads."""
-
-    @property
-    def split_gain(self) -> float:
-        """Points of clean ash for a unit of the split."""
-
-    def causes(self, sampled: float) -> Causes | None:
-        """None unless the model held for this sample."""
-
-    @property
-    def time(self) -> float:
-        """When the newest result that counted was sampled."""
-
-    def is_outdated(self, situation: Situation, bias: Bias) -> bool:
-        """Whether it must be replaced by a new one."""
-
-    def update(self, view: View, feed: Effect, bias: Bias) -> None:
-        """Take one step's doses, feed and results."""
-
-    def feed_to_meet(self, feed: Effect) -> float:
-        """The feed effect that a dose given now will arrive with, as far as it is known."""
-
-    def coming_ash(self, bias: float) -> float | None:
-        """Clean ash one dead time from now, which no dose can change any more."""
-
-
-class Prior(NamedTuple):
-    """A new estimator starts from this, and from the window since these times."""
-
-    level: float
-    split: float
-    """The split at which that is the level."""
-    split_gain: float | None
-    rows_since: float
-    results_since: float
-
-
-class ModelState(NamedTuple):
-    """Equation (1) had these terms at one moment."""
-
-    time: float
-    doses: Effect
-    """Lagged, like `feed`, but not yet delayed."""
-    feed: Effect
-    split: float
-    feed_now: float
-    """The feed's effect on clean ash before the lag."""
-    steady_since: float
-    """Infinite while the feed is not steady or a pump is off."""
-
-
-class KalmanEstimator:
+class Estimator:
     """It matches each result with the doses and the feed that caused it."""
 
-    def __init__(self, situation: Situation, bias: Bias, prior: Prior) -> None:
-        model, settings = situation.models.response, situation.settings
-        assert model
-        self.model, self._settings = model, settings
-        self._bias, self._solids = bias, settings.solids()
-        self._modelled_gain = model.dose_effect([*map(toward_collector, model.reagents)]).clean
-        self._soft, self._soft_model = situation.soft, situation.soft.model
-        self._kalman = KalmanFilter(
-            model,
-            self._soft_noise(),
-            prior.level,
-            prior.split,
-            follows_slopes=settings.probes_split,
-        )
-        self._taken: deque[tuple[Measurement, KalmanFilter]] = deque(maxlen=OVERTAKEN)
+    def __init__(self, bias: float) -> None:
+        """It knows nothing else until it has been started, and told what to `assume`."""
+        self.bias = bias
+        """How much higher than the lab the analyser reads."""
+        self.coming_ash: float | None = None
+        """Clean ash one dead time from now, which no dose can change any more."""
+        self.time = self._since = self._soft_time = -math.inf
+        """When the newest clean ash that counted was sampled."""
+        self._taken: deque[tuple[Measurement, KalmanFilter]] = deque()
         """Each measurement, with the filter as it was before."""
-        self.time = self._soft_time = -math.inf
-        self._soft_anew = True
-        if settings.probes_split and prior.split_gain is not None:
-            self._kalman.state[SLOPES + CLEAN] = prior.split_gain - self._modelled_gain
-        self._least = {name: reagent.off_below for name, reagent in settings.reagents.items()}
-        self._gap_s = max(GAP_S, 1.5 * settings.control.row_s)
-        self._trace: deque[ModelState] = deque(maxlen=int(TRACE_S / SPACING_S))
-        self._newest: dict[str, float] = defaultdict(lambda: -math.inf)
-        self._recall(situation.window.record(), prior, situation.view.now)
+        self._soft_restarted, self._dating = True, Dating.LIVE_DATED
 
-    def level(self, split: float) -> float:
-        return self._kalman.level(split)
+    def start(self, situation: Situation, forward: Forward) -> None:
+        """Begin on a new basis."""
+        self._trace = Trace(situation.settings)
+        self._dynamics = Dynamics(forward.model, situation.soft.model, situation.settings)
+        self._keep(KalmanFilter.first(self._dynamics, self.bias))
+        self._extra = sum(forward.extras) / len(forward.extras)
 
-    @property
-    def split_gain(self) -> float:
-        return self._modelled_gain + self._kalman.state[SLOPES + CLEAN]
+    def assume(self, doses: list[float], ash: float, since: float) -> None:
+        """Take these doses to give this ash. Results from before `since` will not count."""
+        self._keep(self._filter.assuming(since, [dose - self._extra for dose in doses], ash))
+        self._taken.clear()
+        self.time, self._since, self._soft_restarted = -math.inf, since, True
 
-    def coming_ash(self, bias: float) -> float | None:
-        if not self._trace or self._trace[-1].steady_since == math.inf:
+    def recall(self, situation: Situation) -> None:
+        """Work through the recent past in the window."""
+        for row in situation.window.since(self._since - tuning.RECALL_S):
+            self._trace.add(row, situation.settings, steady=row.settled)
+        for sample in situation.window.samples.since(self._since):
+            self._take(sample.assays.values())
+
+    def observe(self, situation: Situation, forward: Forward, *, deaf: bool) -> list[Measurement]:
+        """Take one step's rows and, unless `deaf`, its results. Returns those that are new."""
+        view, settings, soft = situation.view, situation.settings, situation.soft
+        if not self._dynamics.is_of(forward.model, soft.model, settings):
+            self._dynamics = Dynamics(forward.model, soft.model, settings)
+            self._keep(self._filter)
+        self._extra = sum(forward.extras) / len(forward.extras)
+        for row in view.rows:
+            steady = row.settled or view.settled_since <= row.time
+            self._trace.add(row, settings, steady=steady, extra=self._extra)
+        news = self._take(view.results) if view.results and not deaf else []
+        if view.rows and soft.model.clean and not deaf:
+            self._take_soft(situation)
+
+        if not (view.settled and view.doses and forward.is_learnt):
+            self.coming_ash = None
+        elif view.usable:
+            ash = self.ash_at(map(log, view.doses.values()), log(view.load)) + forward.effect
+            kept = math.exp(-view.dt / self._dynamics.lag_s)
+            self.coming_ash = ash + kept * ((self.coming_ash or ash) - ash)
+        return news
+
+    def ash_at(self, doses: Iterable[float], load: float = 0.0) -> float:
+        """The clean ash that these log doses would give at this log load, on the usual feed."""
+        gains = self.directions.gains
+        return self._level + dot(gains, doses) - sum(gains) * (load + self._extra)
+
+    def inferred(self, situation: Situation) -> Iterator[Measurement]:
+        """The soft sensor's newest estimates of both ashes, as if they were results."""
+        soft = situation.soft
+        estimate, tailings = soft.estimate(situation.view.now), soft.model.tailings
+        if estimate and estimate.tailings and tailings and tailings.response > tuning.SOFT_RESPONSE:
+            end = soft.inferred[-1].time - self._dynamics.model.clean.timing.offsets_s[self._dating]
+            variance = tailings.error**2 * tuning.SETTLING_S / tuning.SOFT_APART_S
+            both = (ANALYSER, estimate.clean, 1e-6), (TAILINGS, estimate.tailings, variance)
+            yield from filter(None, (self._measured(*each, end) for each in both))
+
+    def _measured(
+        self, instrument: Instrument, value: float, variance: float, end: float, span_s: float = 0
+    ) -> Measurement | None:
+        """Of a sample that truly ended then. None unless the model held for it."""
+        model, is_tailings = self._dynamics.model, instrument is TAILINGS
+        ash = model.tailings if is_tailings else model.clean
+        if not ash or end <= self._since or not (seen := self._trace.seen(end, span_s, ash.timing)):
             return None
-        latest, timing = self._trace[-1], self.model.timing
-        feed = self._at(latest.time + timing.dead_s - timing.feed_dead_s).feed
-        return self.level(latest.split) - bias + latest.doses.clean + feed.clean
-
-    def feed_to_meet(self, feed: Effect) -> float:
-        early_s = self.model.timing.feed_dead_s - self.model.timing.dead_s
-        if early_s <= 0 or not self._trace:
-            return feed.clean
-        then = self._at(self._trace[-1].time - early_s)
-        return feed.clean if then.steady_since == math.inf else then.feed_now
-
-    def is_outdated(self, situation: Situation, bias: Bias) -> bool:
-        """By a new model or config, a recalibration, or a result that is corrected or late."""
-        return (
-            situation.models.response is not self.model
-            or situation.soft.model is not self._soft_model
-            or situation.settings is not self._settings
-            or bias.calibrated != self._bias.calibrated
-            or any(r.sampled <= self._newest[r.signal] for r in situation.view.results)
+        value -= dot(
+            ash.slopes, model.unusual([*map(seen.inputs.get, model.inputs, model.means)])[0]
         )
+        start_up = seen.first_coal * tuning.FIRST_COAL_SD * (TYPICAL_TRADE if is_tailings else 1)
+        return Measurement(end - span_s / 2, instrument, value, variance + start_up**2, seen.doses)
 
-    def update(self, view: View, feed: Effect, bias: Bias) -> None:
-        if not view.settled:
-            self._rest(view.now)
-        elif view.usable and view.doses:  # A short dropout is bridged.
-            self._follow(view.now, view.doses, feed)
-        if view.results:
-            self._take(view.results, bias)
-        if view.rows:
-            self._take_soft(view.now)
+    def _take(self, results: Iterable[Result]) -> list[Measurement]:
+        news, dynamics = [], self._dynamics
+        for result in sorted(results, key=attrgetter("sampled", "signal")):
+            instrument, sample = INSTRUMENTS.get(result.signal), Sample.of(result)
+            ash = dynamics.model.tailings if instrument is TAILINGS else dynamics.model.clean
+            if instrument is None or ash is None:
+                continue
+            if instrument is TAILINGS and sample.end - self.time > dynamics.stale_s:
+                continue  # Tailings ash never steers alone.
+            offset_s = ash.timing.offsets_s[sample.dating]
+            if instrument is LAB:
+                offset_s = LAB_DELAY_S * (not sample.dated)
+            end = min(sample.end - offset_s, sample.reported + ash.timing.dead_s)
+            variance = dynamics.variances[instrument]
+            if new := self._measured(instrument, result.value, variance, end, result.span_s):
+                news += [] if self._insert(new) else [new]
+                if instrument is not TAILINGS:
+                    self.time = max(self.time, sample.end)
+                if instrument is ANALYSER:
+                    self._dating = sample.dating
+        return news
 
-    def _follow(self, now: float, doses: Mapping[str, float], feed: Effect) -> None:
-        last = self._trace[-1] if self._trace else None
-        if last and now - last.time < SPACING_S:
-            return
-        if any(doses[name] <= least for name, least in self._least.items()):
-            self._rest(now)
-            return
-        logs = {name: math.log(doses[name]) for name in self.model.reagents}
-        dosed, split = self.model.dose_effect([*logs.values()]), split_of(logs)
-        if last is None or last.steady_since == math.inf or now - last.time > self._gap_s:
-            self._trace.append(ModelState(now, dosed, feed, split, feed.clean, now))
-            return
-        kept = math.exp((last.time - now) / self.model.timing.lag_s)
-        lagged = _lag(last.doses, dosed, kept), _lag(last.feed, feed, kept)
-        split += kept * (last.split - split)
-        self._trace.append(ModelState(now, *lagged, split, feed.clean, last.steady_since))
-
-    def _rest(self, now: float) -> None:
-        """The model does not hold now, so the results that depend on this time will not count."""
-        if self._trace and self._trace[-1].steady_since < math.inf:
-            self._trace.append(self._trace[-1]._replace(time=now, steady_since=math.inf))
-
-    def _take(self, results: Iterable[Result], bias: Bias) -> None:
-        for signal, value, sampled, _ in sorted(results, key=attrgetter("sampled", "signal")):
-            if sampled <= self._newest[signal]:
-                continue  # it was recalled
-            silent = (sampled - self._newest[CLEAN_ASH]) / self.model.period_s
-            self._newest[signal] = sampled
-            if signal == CLEAN_ASH:
-                self._weigh(CLEAN, sampled, value + bias.value - bias.at(sampled))
-            elif signal == CLEAN_ASH_LAB and silent > SILENT_PERIODS:
-                self._weigh(CLEAN, sampled, value + bias.value)
-            elif signal == TAILINGS_ASH and self.model.tailings and abs(silent) < PAIRED_PERIODS:
-                self._weigh(TAILINGS, sampled, value)
-
-    def _recall(self, record: WindowCopy, prior: Prior, now: float) -> None:
-        model, rows = self.model, record.rows
-        start = max(prior.rows_since, now - RECALL_S - max(model.timing) - self._gap_s)
-        needed = {*model.reagents, *set(self._solids.meters).intersection(model.inputs)}
-        values: dict[str, float] = {}
-        for i in np.flatnonzero((rows.time >= start) & (rows.time < now)):
-            named = zip(rows.columns, rows.values[i].tolist(), strict=True)
-            row = {name: value for name, value in named if not math.isnan(value)}
-            values |= row  # as when live, a lost signal stands at its last good value
-            if not rows.settled[i]:
-                self._rest(float(rows.time[i]))
-            elif needed <= row.keys():
-                feed, _ = model.feed_effect(values, self._solids.load(values))
-                self._follow(float(rows.time[i]), row, feed)
-        since = max(prior.results_since, now - RECALL_S)
-        recent = (r for r in record.results if r.sampled > since and r.reported <= now)
-        self._take({(r.signal, r.sampled): r for r in recent}.values(), self._bias)
-        self._take_soft(now)
-
-    def causes(self, sampled: float) -> Causes | None:
-        if not self._trace:
-            return None
-        dead_s, lag_s, feed_dead_s = self.model.timing
-        time, *_, steady_since = self._at(sampled)
-        arrived_s = sampled - steady_since - max(dead_s, feed_dead_s)
-        if not (0 <= sampled - time <= self._gap_s + self._lead_s and arrived_s >= 0):
-            return None
-        dosed, feed = self._at(sampled - dead_s), self._at(sampled - feed_dead_s).feed
-        clean = self.level(dosed.split) + dosed.doses.clean + feed.clean
-        noise = 1 + START_UP_VARIANCE * math.exp(-2 * arrived_s / lag_s)
-        return Causes(dosed.split, dosed.doses, feed, clean, noise)
-
-    def _weigh(self, ash: int, sampled: float, value: float) -> None:
-        if causes := self.causes(sampled):
-            unexplained = value - causes.doses[ash] - causes.feed[ash]
-            self._insert(Measurement(ash, sampled, causes.split, unexplained, causes.noise))
-            self.time = max(self.time, sampled)
-
-    def _insert(self, measurement: Measurement) -> None:
-        later = []
-        while self._taken and self._taken[-1][0].sampled > measurement.sampled:
-            overtaken, self._kalman = self._taken.pop()
-            later.append(overtaken)
-        for each in (measurement, *reversed(later)):
-            self._taken.append((each, self._kalman))
-            self._kalman = self._kalman.after(each)
-
-    @property
-    def _lead_s(self) -> float:
-        """The soft sensor sees this far ahead of the sampler, as far as the doses are known."""
-        timing = self.model.timing
-        return min(60 * self._soft_model.dynamics.delay, timing.dead_s, timing.feed_dead_s)
-
-    def _soft_noise(self) -> Noise:
-        """However good the soft sensor is, the filter stays slow enough not to ring."""
-        if not self._soft_model.clean:
-            return Noise(0, 0)
-        variance, drift_per_s = self._soft_model.clean.noise
-        timing = self.model.timing
-        memory_s = SHORTEST_MEMORY * (timing.dead_s + timing.lag_s - self._lead_s)
-        least = self.model.clean.noise.drift_per_s * memory_s**2
-        return Noise(max(variance * SOFT_APART_S, least) / SOFT_EVERY_S, drift_per_s)
-
-    def _take_soft(self, now: float) -> None:
+    def _take_soft(self, situation: Situation) -> None:
         """It counts only while results hold its bias: after the first, and until they are stale."""
-        if not (inference := self._soft_model.clean):
-            return
-        inferred, stale_s = self._soft.inferred, self._settings.signals[CLEAN_ASH].stale_s
-        for at in range(
-            bisect_right(inferred, self._soft_time, key=attrgetter("time")), len(inferred)
-        ):
-            sampled, clean, _, anew = inferred[at]
-            if sampled > now + self._lead_s:
+        inferred, inference, dynamics = (
+            situation.soft.inferred,
+            situation.soft.model.clean,
+            self._dynamics,
+        )
+        assert inference
+        dead_s, _, feed_dead_s, offsets_s = dynamics.model.clean.timing
+        offset_s = offsets_s[self._dating]
+        known_until = situation.view.now + min(dead_s, feed_dead_s) + offset_s
+        first = bisect_right(inferred, self._soft_time, key=attrgetter("time"))
+        for stamp, clean, _, restarted in map(inferred.__getitem__, range(first, len(inferred))):
+            if stamp > known_until:
                 break
-            self._soft_anew |= anew
-            due = sampled - self._soft_time >= SOFT_EVERY_S
-            if due and sampled - self._newest[CLEAN_ASH] <= stale_s and (c := self.causes(sampled)):
-                z = clean / inference.response - c.doses.clean - c.feed.clean
-                self._insert(Measurement(SOFT, sampled, c.split, z, c.noise, self._soft_anew))
-                self._soft_time, self._soft_anew = sampled, False
+            self._soft_restarted |= restarted
+            if (
+                stamp - self._soft_time < tuning.SOFT_EVERY_S
+                or stamp - self.time > dynamics.stale_s
+            ):
+                continue
+            value, variance = clean / inference.response, dynamics.variances[SOFT]
+            if new := self._measured(SOFT, value, variance, stamp - offset_s):
+                self._insert(new._replace(restarted=self._soft_restarted))
+                self._soft_time, self._soft_restarted = stamp, False
 
-    def _at(self, time: float) -> ModelState:
-        return self._trace[max(bisect_right(self._trace, time, key=attrgetter("time")) - 1, 0)]
+    def _insert(self, new: Measurement) -> bool:
+        """In the order of sampling. Returns whether it corrects an earlier one."""
+        taken, known, later = self._taken, self._filter, []
+        while taken and taken[-1][0][:2] >= new[:2]:
+            overtaken, known = taken.pop()
+            later.append(overtaken)
+        corrects = bool(later) and later[-1][:2] == new[:2]
+        for each in (new, *reversed(later[: len(later) - corrects])):
+            taken.append((each, known))
+            known = known.after(each, self._dynamics)
+        while taken[0][0].time < new.time - tuning.RECALL_S:
+            self._since = taken.popleft()[0].time
+        self._keep(known)
+        return corrects
 
-
-def _lag(before: Effect, wanted: Effect, kept: float) -> Effect:
-    return Effect(
-        wanted.clean + kept * (before.clean - wanted.clean),
-        wanted.tailings + kept * (before.tailings - wanted.tailings),
-    )
+    def _keep(self, known: KalmanFilter) -> None:
+        self._filter, self.bias = known, known.bias
+        self.directions = Directions.of(known.gains(self._dynamics), self._dynamics.sides)
+        self._level = known.level - dot(self.directions.gains, known.doses)

@@ -1,122 +1,226 @@
 """A Kalman filter follows the levels of both ashes, which drift together as a random walk:
 
-    d(t + Δ) = d(t) + η,  var η = QΔ          z = d_i + ε,  var ε = R_i                      (4)
+    d(t + Δ) = d(t) + k · Δx + η,  var η = QΔ          z = G[d] + ε,  var ε = R              (4)
 
 This is the local level model (Durbin and Koopman, "Time series analysis by state space methods",
-2001). Its filter, with P the covariance of the estimate, is
+2001), with d taken at the log doses x that the last sample saw. With F for that step, P for the
+covariance of the state and h for what a result measures of it, the filter is
 
-    P ← P + QΔ          K = P h / (hᵀ P h + R_i)                                             (5)
+    P ← F P Fᵀ + QΔ          K = P h / (hᵀ P h + R)                                          (5)
     d ← d + K (z − hᵀ d)          P ← P − K hᵀ P                                             (6)
 
-While the split is searched, each reagent's gain changes with it. So d also holds, for each ash, a
-drifting correction of its slope on the split s, and h is 1 for the level and s for that slope. It
-also holds the drifting bias of the soft sensor, which only the ash results can tell from the level.
+The state also holds the biases of the analyser and of the soft sensor, and for each ash how far
+the collector's share of the gain k has moved from the model's.
 """
 
 import math
-from copy import copy
+from collections.abc import Mapping
+from enum import IntEnum
+from operator import sub
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from flotdose.learning.response.data import Noise
-from flotdose.learning.response.model import ResponseModel
+from flotdose.learning.response.model import ResponseModel, dot
+from flotdose.learning.series import Noise
+from flotdose.learning.soft.model import SoftModel
+from flotdose.model.data import Array
+from flotdose.settings.schema import Settings
+from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, COLLECTOR, FROTHER
+from flotdose.strategies.ash import tuning
 
-INITIAL_VARIANCE = 0.5**2
-"""Before any result, the clean level is known to about half a point."""
-LONGEST_DRIFT_S = 86400.0
-"""The coal stays within its blends, so its variance stops growing."""
-OUTLIER_SD = 3.0
-"""A result further off than this counts only as far as this, unless the one before was so too."""
-JUMP_VARIANCE = 0.5
-"""Then the coal has jumped, and the level gains this part of a result's variance."""
-SLOPE_SD, SLOPE_DRIFT = 0.1, 0.1**2 / 86400
-"""A slope on the split is known to this part of the gain, and gains this variance in a second."""
-SLOPE_PER_SPLIT = 0.15
-"""It also changes by about this part of the gain as the split moves by one unit."""
-CENTRE_S = 6 * 3600.0
-"""Over this long the probing averages out of the split."""
-TAILINGS_SLOPE = 5.0
-"""The slope of tailings ash varies this many times as much as that of clean ash."""
-UNKNOWN = 1e6
+CLEAN, LAGGED, TAILINGS, BIAS, SOFT_BIAS, CLEAN_SHARE, TAILINGS_SHARE = range(7)
+"""The places in the state. `LAGGED` is the clean level as its sampler sees it."""
+UNKNOWN = 1e4
 """The variance of a level that nothing has measured."""
-CLEAN, TAILINGS, SOFT, SLOPES = range(4)
-"""The places in d: the two levels, the soft sensor's bias, and then the two slopes."""
+
+
+class Instrument(IntEnum):
+    """What a measurement comes from. `ANALYSER` is whatever gives `clean_ash`."""
+
+    ANALYSER = 0
+    LAB = 1
+    SOFT = 2
+    TAILINGS = 3
+
+
+_IDENTITY = np.eye(7)
+_H = [
+    _IDENTITY[places].sum(axis=0)
+    for places in ([LAGGED, BIAS], [LAGGED], [LAGGED, SOFT_BIAS], [TAILINGS])
+]
 
 
 class Measurement(NamedTuple):
-    """It is what the response model leaves of a result, or of the soft sensor's estimate."""
+    """A result, or the soft sensor's estimate, less the effect of the feed."""
 
-    source: int
-    sampled: float
-    split: float
-    unexplained: float
-    noise_factor: float
-    anew: bool = False
-    """Whether the source's bias may have changed by any amount."""
+    time: float
+    """The middle of its sample."""
+    instrument: Instrument
+    value: float
+    variance: float
+    doses: list[float]
+    """x of equation (4)."""
+    restarted: bool = False
+    """Whether the instrument's bias may have changed by any amount."""
 
 
-class KalmanFilter:
-    """It is equations (5) and (6)."""
+class Dynamics:
+    """What equation (4) takes from the response model."""
 
-    def __init__(
-        self, model: ResponseModel, soft: Noise, level: float, split: float, *, follows_slopes: bool
-    ) -> None:
-        """It starts with this `level` of clean ash at this `split`."""
-        self.state = [level, 0.0, 0.0, 0.0, 0.0]
-        self.time = -math.inf
-        """When the newest measurement was sampled."""
-        self._origin, self._split = split, 0.0
+    def __init__(self, model: ResponseModel, soft_model: SoftModel, settings: Settings) -> None:
+        self.model, self._soft_model, self._settings = model, soft_model, settings
         clean, tailings = model.clean, model.tailings or model.clean
-        self._noise, drifts = zip(clean.noise, tailings.noise, soft, strict=True)
-        self._drift = np.diag([*drifts, 0, 0])
-        self._drift[CLEAN, TAILINGS] = self._drift[TAILINGS, CLEAN] = model.shared_drift_per_s
-        self._scales = np.square([clean.gain, TAILINGS_SLOPE * clean.gain]) * follows_slopes
-        slopes = SLOPE_SD**2 * self._scales
-        self._covariance = np.diag([INITIAL_VARIANCE, UNKNOWN, UNKNOWN, *slopes])
-        self._last_outlier = [0.0, 0.0, 0.0]
+        self.lag_s, self.stale_s = clean.timing.lag_s, settings.signals[CLEAN_ASH].stale_s
+        self.has_lab = CLEAN_ASH_LAB in settings.signals
+        signs, roles = {COLLECTOR: 1, FROTHER: -1}, settings.roles
+        both = signs.keys() <= {*roles}
+        self.sides = [signs[role] / roles.count(role) if role and both else 0.0 for role in roles]
 
-    def level(self, split: float) -> float:
-        return self.state[CLEAN] + self.state[SLOPES + CLEAN] * (split - self._origin)
+        # The law divides by the gain, so it is taken a standard error high, and more if unsure.
+        margin = 1 + model.gain_error + max(3 * model.gain_error - 1, 0)
+        self.gains = [margin * gain for gain in clean.gains]
+        self.tailings_gains = [margin * gain for gain in tailings.gains]
 
-    def after(self, measurement: Measurement) -> Self:
-        """This filter stays as it is, so that a late result can be put in before later ones."""
-        after = copy(self)
-        after._covariance, after._last_outlier = self._covariance.copy(), [*self._last_outlier]
-        after._update(*measurement)
-        return after
+        soft = soft_model.clean.noise if soft_model.clean else Noise(0, 0)
+        soft_variance = soft.variance * tuning.SOFT_APART_S / tuning.SOFT_EVERY_S
+        variances = clean.noise.variance, tuning.LAB_SD**2, soft_variance, tailings.noise.variance
+        self.variances = [max(variance, tuning.LEAST_SD**2) for variance in variances]
+        """R for each instrument."""
+        self._clean_drift = tuning.STEADY_DRIFT * clean.noise.drift_per_s
+        self._shared_drift = tuning.STEADY_DRIFT * model.shared_drift_per_s
+        drifts = {
+            TAILINGS: tuning.STEADY_DRIFT * tailings.noise.drift_per_s,
+            BIAS: self.has_lab * tuning.BIAS_DRIFT,
+            SOFT_BIAS: soft.drift_per_s,
+            CLEAN_SHARE: (tuning.SHARE_SD * model.gain) ** 2 / tuning.DAY,
+            TAILINGS_SHARE: (tuning.SHARE_SD * model.tailings_gain) ** 2 / tuning.DAY,
+        }
+        self.drift = np.diag([drifts.get(place, 0.0) for place in range(len(_IDENTITY))])
 
-    def _update(
-        self, source: int, sampled: float, split: float, z: float, noise_factor: float, anew: bool
-    ) -> None:
-        split -= self._origin
-        if sampled > self.time:
-            if self.time > -math.inf:
-                self._drift_for(min(sampled - self.time, LONGEST_DRIFT_S), split)
-            self.time = sampled
-        ash, h = CLEAN if source == SOFT else source, np.zeros(len(self.state))
-        h[ash], h[source], h[SLOPES + ash] = 1, 1, split
-        covariance, noise = self._covariance, noise_factor * self._noise[source]
-        covariance[source, source] += UNKNOWN * anew
-        innovation = z - float(h @ self.state)
-        limit = OUTLIER_SD * math.sqrt(h @ covariance @ h + noise)
-        confirmed = self._last_outlier[source] * innovation > 0
-        self._last_outlier[source] = innovation if abs(innovation) > limit else 0.0
-        if not confirmed:
-            innovation = min(max(innovation, -limit), limit)
-        elif abs(innovation) > limit:
-            covariance[ash, ash] += JUMP_VARIANCE * self._noise[source]
+    def is_of(self, model: ResponseModel, soft_model: SoftModel, settings: Settings) -> bool:
+        return model is self.model and soft_model is self._soft_model and settings is self._settings
 
-        shared = covariance @ h
-        gain = shared / (h @ shared + noise)  # (5)
-        self.state = (self.state + gain * innovation).tolist()  # (6)
-        covariance -= np.outer(gain, shared)
+    def drift_in(self, seconds: float) -> Array:
+        """QΔ. The clean sampler has seen only a part of what drifted in that time."""
+        drift = self.drift * seconds
+        own, shared = self._clean_drift * seconds, self._shared_drift * seconds
+        part = 1 + math.expm1(-seconds / self.lag_s) * self.lag_s / seconds if seconds else 0.0
+        drift[CLEAN, :BIAS] = own, own * part, shared
+        drift[LAGGED, :BIAS] = own * part, own * part**2, shared * part
+        drift[TAILINGS, :TAILINGS] = shared, shared * part
+        return drift
 
-    def _drift_for(self, seconds: float, split: float) -> None:
-        """A slope turns about the present split, so its drift leaves the ash there as it is."""
-        self._covariance += self._drift * seconds
-        moved = (split - self._split) * min(seconds / CENTRE_S, 1)
-        self._split += moved
-        turned = SLOPE_DRIFT * seconds + SLOPE_PER_SPLIT**2 * abs(moved)
-        pivot = np.array([[-split, 0, 0, 1, 0], [0, -split, 0, 0, 1]])
-        self._covariance += pivot.T * (turned * self._scales) @ pivot
+
+class Run(NamedTuple):
+    """An instrument's latest innovations, fading. A run of them to one side is a new coal."""
+
+    time: float = -math.inf
+    sds: float = 0.0
+    """Their sum, in standard deviations of that sum."""
+    mean: float = 0.0
+
+    def after(self, time: float, innovation: float, sd: float) -> Self:
+        kept = math.exp(-max(time - self.time, tuning.MINUTE) / tuning.SETTLING_S)
+        kept = max(kept, tuning.LEAST_KEPT)
+        sds = min(max(innovation / sd, -tuning.SURPRISE), tuning.SURPRISE)
+        mean = self.mean + (1 - kept) * (innovation - self.mean)
+        return type(self)(time, kept * self.sds + math.sqrt(1 - kept**2) * sds, mean)
+
+    def jump(self, innovation: float) -> float:
+        """The variance of the step that the coal has made, if this innovation bears one out."""
+        if self.sds * innovation <= 0:
+            return 0.0
+        return max(1 - (tuning.NEW_COAL / self.sds) ** 2, 0) * self.mean**2
+
+
+class KalmanFilter(NamedTuple):
+    """Equations (5) and (6). It never changes, so a late result can be put in before later ones."""
+
+    time: float
+    doses: list[float]
+    state: list[float]
+    covariance: Array
+    runs: Mapping[Instrument, Run] = {}
+
+    @classmethod
+    def first(cls, dynamics: Dynamics, bias: float) -> Self:
+        variances = dynamics.drift.diagonal() * tuning.DAY
+        variances[BIAS] = dynamics.has_lab * tuning.LEVEL_SD**2
+        state = [0.0, 0.0, 0.0, bias * dynamics.has_lab, 0.0, 0.0, 0.0]
+        return cls(-math.inf, [], state, np.diag(variances))
+
+    def assuming(self, time: float, doses: list[float], ash: float) -> Self:
+        """With this clean ash at these doses. The analyser's bias and the gains stay."""
+        state, covariance, levels = (
+            [*self.state],
+            self.covariance.copy(),
+            [CLEAN, LAGGED, TAILINGS, SOFT_BIAS],
+        )
+        state[CLEAN] = state[LAGGED] = ash
+        covariance[levels], covariance[:, levels] = 0, 0
+        covariance[:2, :2] = tuning.LEVEL_SD**2
+        covariance[levels[1:], levels[1:]] += tuning.FIRST_COAL_SD**2, UNKNOWN, UNKNOWN
+        return type(self)(time, doses, state, covariance)
+
+    @property
+    def level(self) -> float:
+        return self.state[CLEAN]
+
+    @property
+    def bias(self) -> float:
+        return self.state[BIAS]
+
+    def gains(self, dynamics: Dynamics) -> list[float]:
+        """Each reagent's on clean ash."""
+        share = self.state[CLEAN_SHARE]
+        return [k + share * side for k, side in zip(dynamics.gains, dynamics.sides, strict=True)]
+
+    def after(self, measurement: Measurement, dynamics: Dynamics) -> Self:
+        time, instrument, value, variance, doses, restarted = measurement
+        seconds = min(max(time - self.time, 0), tuning.DAY)
+        state, covariance = self._predicted(seconds, doses, dynamics)
+        if restarted:
+            covariance[SOFT_BIAS, SOFT_BIAS] += UNKNOWN
+        h = _H[instrument]
+        innovation, shared = value - h.dot(state), covariance.dot(h)
+        total = h.dot(shared) + variance
+        sd, runs = math.sqrt(total), self.runs
+        if instrument is Instrument.LAB:
+            if abs(innovation) > tuning.SURPRISE * sd > abs(innovation - state[BIAS]):
+                # The lab agrees with the analyser's raw reading, so that has been recalibrated.
+                change = _IDENTITY[CLEAN] + _IDENTITY[LAGGED] - _IDENTITY[BIAS]
+                covariance += np.outer(change, change) * (2 * state[BIAS]) ** 2
+        elif instrument is not Instrument.SOFT:
+            run = runs.get(instrument, Run()).after(time, innovation, sd)
+            runs = {**runs, instrument: run}
+            if jump := run.jump(innovation):
+                drift = dynamics.drift_in(tuning.BLOCK_S)[:BIAS, :BIAS]
+                covariance[:BIAS, :BIAS] += drift * jump / max(h[:BIAS] @ drift @ h[:BIAS], 1e-12)
+        shared = covariance.dot(h)
+        total = h.dot(shared) + variance
+        total = max(total, abs(innovation) * math.sqrt(total) / tuning.SURPRISE)
+        gain = shared / total  # (5)
+        state = (state + gain * innovation).tolist()  # (6)
+        covariance -= gain[:, None] * shared
+        state[BIAS] = min(max(state[BIAS], -tuning.MOST_BIAS), tuning.MOST_BIAS)
+        return type(self)(max(time, self.time), doses, state, covariance, runs)
+
+    def _predicted(
+        self, seconds: float, doses: list[float], dynamics: Dynamics
+    ) -> tuple[Array, Array]:
+        moved, lag_s = [*map(sub, doses, self.doses)], dynamics.lag_s
+        followed = -math.expm1(-seconds / lag_s)
+        step = _IDENTITY.copy()
+        step[LAGGED, CLEAN], step[LAGGED, LAGGED] = followed, 1 - followed
+        split = dot(dynamics.sides, moved)
+        step[CLEAN, CLEAN_SHARE] = step[LAGGED, CLEAN_SHARE] = step[TAILINGS, TAILINGS_SHARE] = (
+            split
+        )
+        state = step.dot(self.state)
+        state[:TAILINGS] += dot(dynamics.gains, moved)
+        state[TAILINGS] += dot(dynamics.tailings_gains, moved)
+
+        drift = dynamics.drift_in(seconds)
+        drift[:TAILINGS, :TAILINGS] += (tuning.SPLIT_DOUBT * sum(dynamics.gains) * split) ** 2
+        return state, step.dot(self.covariance).dot(step.T) + drift

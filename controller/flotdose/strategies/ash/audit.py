@@ -1,0 +1,221 @@
+"""The audit checks the search against the operators' split, by raw results in long blocks.
+
+The search believes its model, and ash stays on target while it is wrong. So now and then one block
+is run at the operators' split, between two at the search's. A block's score is
+
+    S = T − t (A − r) − B                                                                   (12)
+
+T and A are the means of its tailings and clean ash, t the trade between them, r the target and B
+the reagent bill, in points of tailings ash. The mean of the outer blocks less the middle one is the
+search's gain, with any steady drift of the coal cancelled. No dead time, lag or soft sensor takes
+part. This is evolutionary operation (Box, Applied Statistics 6(2), 1957), used as a check.
+"""
+
+import math
+from enum import StrEnum
+from statistics import fmean
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from flotdose.learning.response.model import ResponseModel, trade
+from flotdose.model.data import PlainData
+from flotdose.settings.signals import CLEAN_ASH, LAB_DELAY_S, LAB_PERIOD_S, TAILINGS_ASH
+from flotdose.strategies.ash import tuning
+from flotdose.strategies.base import Proof, Situation
+from flotdose.value import at_target, cost_per_hour, worth_per_point, yield_per_point
+
+
+class Verdict(StrEnum):
+    """What an audit says of the search."""
+
+    WON = "won"
+    DRAWN = "drawn"
+    LOST = "lost"
+
+
+class Standing(PlainData):
+    """What the audits so far allow the search, and what they have proved."""
+
+    reach: float = tuning.STRIDE
+    """How far from the operators' split it may go."""
+    patience: int = 1
+    """How many times the usual hold each probe gets."""
+    wait_s: float = 0.0
+    """The running time from the last audit to the next."""
+    waited_s: float = 0.0
+    audited: float = 0.0
+    """The split that was audited last."""
+    scatter: float = 1.0
+    """The variance of an audit's gain where nothing was changed, in tailings ash."""
+    audits: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+    """The sums of the gains and of their squares, in points of yield."""
+    per_point: float = 0.0
+    """The points of yield that a point of tailings ash is worth."""
+
+    def proof(self) -> Proof | None:
+        """The scatter of unchanged blocks counts as three audits, so that one has an interval."""
+        if not (count := self.audits):
+            return None
+        freedom = count + 2
+        spread = self.squares - self.total**2 / count + 3 * self.scatter * self.per_point**2
+        student = 1.96 + 2.4 / freedom + 3.9 / freedom**2  # It is within 1% of the 95% quantile.
+        return Proof(count, self.total / count, student * math.sqrt(spread / freedom / count))
+
+
+class Score(NamedTuple):
+    """Equation (12) for one block, and what it was scored at."""
+
+    points: float
+    split: float
+    tailings: float
+
+
+class Audited(NamedTuple):
+    """An audit has ended so."""
+
+    verdict: Verdict
+    split: float
+    gain: float
+    """In points of yield, net of the reagent bill."""
+    standing: Standing
+
+    def fields(self) -> dict[str, JsonValue]:
+        """For the log. Splits are factors on the operators'."""
+        proof = self.standing.proof()
+        assert proof
+        return {
+            "verdict": str(self.verdict),
+            "split": round(math.exp(self.split), 2),
+            "gain": round(self.gain, 2),
+            "audits": proof.audits,
+            "proved": round(proof.gain, 2),
+            "margin": round(proof.margin, 2),
+            "reach": round(math.exp(self.standing.reach), 2),
+        }
+
+
+class Block:
+    """The results and the bill of a stretch at one split, after its wash-out."""
+
+    def __init__(self, wash_out_s: float) -> None:
+        self.ran_s, self.since = -wash_out_s, math.inf
+        self.results: dict[str, dict[float, float]] = {CLEAN_ASH: {}, TAILINGS_ASH: {}}
+        self.bills: list[float] = []
+        self.splits: list[float] = []
+
+    def add(self, situation: Situation, model: ResponseModel, split: float) -> None:
+        view = situation.view
+        self.ran_s += view.dt
+        if self.ran_s <= 0:
+            return
+        self.since = min(self.since, view.now)
+        if view.doses and self.ran_s > len(self.bills) * tuning.FIRST_COAL_S:
+            worth = worth_per_point(view.values, view.solids_tph, situation.settings)
+            self.bills.append(cost_per_hour(view.doses, situation.settings) / worth if worth else 0)
+            self.splits.append(split)
+        for signal, value, sampled, reported, span_s, _ in view.results:
+            ash = model.clean if signal == CLEAN_ASH else model.tailings
+            if ash and signal in self.results and sampled > view.settled_since + tuning.START_UP_S:
+                # A lab's sample may be a composite that nobody declared, and its stamp a report's.
+                if ash.period_s > LAB_PERIOD_S:
+                    span_s = max(span_s, min(ash.period_s, tuning.BLOCK_S))
+                    span_s += LAB_DELAY_S * (sampled == reported)
+                if sampled - span_s >= self.since - tuning.BLOCK_S / 2:
+                    self.results[signal][sampled] = value
+
+    def score(self, model: ResponseModel, target: float) -> Score | None:
+        """None until it is complete."""
+        clean, tailings = self.results.values()
+        if self.ran_s < tuning.BLOCK_S or len(tailings) < 2 or not (clean and self.bills):
+            return None
+        ash = at_target(fmean(tailings.values()), fmean(clean.values()), target, trade(model))
+        return Score(ash - fmean(self.bills), fmean(self.splits), ash)
+
+
+class Audit:
+    """It scores every block, and says when the next is to be at the operators' split."""
+
+    def __init__(self, standing: Standing) -> None:
+        self.standing, self.proof = standing, standing.proof()
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """Something other than the split has changed, so the blocks so far cannot be compared."""
+        self._block, self._scores = Block(tuning.BLOCK_S), list[Score]()
+        self._theirs: Score | None = None
+        self.at_operators = False
+
+    def observe(self, situation: Situation, model: ResponseModel, split: float) -> Audited | None:
+        """Call it at each step of steady running in auto."""
+        config, block, scores = situation.settings.target, self._block, self._scores
+        assert config
+        block.add(situation, model, split)
+        if not (situation.view.results and (score := block.score(model, config.clean_ash))):
+            return None
+        if self.at_operators:
+            self._block, self._theirs, self.at_operators = Block(tuning.BLOCK_S), score, False
+            return None
+        self._block = Block(0)
+        if theirs := self._theirs:
+            before, self._scores, self._theirs = scores[-1], [score], None
+            per_point = 100 * yield_per_point(
+                config.typical_feed_ash, config.clean_ash, theirs.tailings
+            )
+            gain = (before.points + score.points) / 2 - theirs.points
+            return self._judge(gain, (before.split + score.split) / 2, per_point)
+
+        standing, scores[:] = self.standing, [*scores[-2:], score]
+        changes = {"waited_s": standing.waited_s + block.ran_s}
+        if len(scores) == 3:
+            off = (scores[0].points + scores[2].points) / 2 - scores[1].points
+            changes["scatter"] = (
+                standing.scatter + (min(off**2, 9 * standing.scatter) - standing.scatter) / 16
+            )
+        self.standing = standing.model_copy(update=changes)
+        if self._is_due(score.split):
+            self._block, self.at_operators = Block(tuning.BLOCK_S), True
+        return None
+
+    def _is_due(self, split: float) -> bool:
+        standing = self.standing
+        moved_far = abs(split - standing.audited) > tuning.STRIDE - tuning.MOST_SWING
+        wait_s = min(standing.wait_s, tuning.FIRST_WAIT_S) if moved_far else standing.wait_s
+        return abs(split) > tuning.AUDITED_FROM and standing.waited_s >= wait_s
+
+    def _judge(self, gain: float, split: float, per_point: float) -> Audited:
+        standing = self.standing
+        lost = gain < -max(tuning.LEAST_LOSS, standing.scatter**0.5)
+        verdict = Verdict.LOST if lost else Verdict.WON if gain > 0 else Verdict.DRAWN
+        points = gain * per_point
+        changes = {
+            "audits": standing.audits + 1,
+            "total": standing.total + points,
+            "squares": standing.squares + points**2,
+            "per_point": per_point,
+            "audited": split,
+            "waited_s": 0.0,
+            "wait_s": tuning.FIRST_WAIT_S,
+        }
+        if verdict is Verdict.WON:
+            changes["reach"] = max(standing.reach, abs(split) + tuning.STRIDE)
+            changes["patience"] = max(standing.patience // 2, 1)
+            changes["wait_s"] = min(
+                max(2 * standing.wait_s, tuning.FIRST_WAIT_S), tuning.LONGEST_WAIT_S
+            )
+        self.standing = standing.model_copy(update=changes)
+        if lost:
+            self.retreat()
+        self.proof = self.standing.proof()
+        return Audited(verdict, split, points, self.standing)
+
+    def retreat(self) -> None:
+        """The search has done harm, so it gets less room, and slower probes that need no timing."""
+        reach = max(min(self.standing.reach, tuning.STRIDE * 2) / 2, tuning.STRIDE / 2)
+        patience = min(2 * self.standing.patience, tuning.MOST_PATIENCE)
+        self.standing = self.standing.model_copy(
+            update={"reach": reach, "patience": patience, "wait_s": 0.0}
+        )
+        self.interrupt()
