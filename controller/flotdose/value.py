@@ -8,13 +8,16 @@ So at a fixed clean ash, a higher tailings ash means more coal recovered.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import FEED_ASH, TAILINGS_ASH
 from flotdose.settings.units import grams_per_hour
+
+Ash = TypeVar("Ash", float, NDArray[np.float64])
 
 LEAST_APART = 1.0
 """The formula has no meaning unless the ashes lie at least this many points apart."""
@@ -30,7 +33,7 @@ def yield_per_point(feed: float, clean: float, tailings: float) -> float:
     return max(feed - clean, LEAST_APART) / max(max(tailings, feed) - clean, LEAST_APART) ** 2
 
 
-def at_target(tailings: float, clean: float, target: float, trade: float) -> float:
+def at_target(tailings: Ash, clean: Ash, target: float, trade: float) -> Ash:
     """The tailings ash that would have come, had the doses put clean ash on `target`."""
     return tailings - trade * (clean - target)
 

@@ -91,7 +91,7 @@ class Rig:
         self.now += absent_s
         self.controller = Controller(before.settings, self.tags, InlineRunner(), self.wish)
         rows = (row for decision in self.decisions for row in decision.view.rows)
-        self.controller.warm(rows, before.learner.window.results, self.now)
+        self.controller.warm(rows, before.learner.window.samples.results(), self.now)
         self.controller.resume(memory, self.now)
 
     def in_auto(self):

@@ -21,10 +21,10 @@ def feed(header="", cells=("",) * 10):
 def assays(history, **section):
     """Each result as its value, and the minutes at which it shows and was sampled."""
     shown = [
-        frame.readings.get("clean_ash")
+        (frame.time, frame.readings.get("clean_ash"))
         for frame in frames(history, HistoryConfig(**section), SETTINGS)
     ]
-    return [(r.value, (r.time - START) / 60, (r.sampled - START) / 60) for r in shown if r]
+    return [(r.value, (at - START) / 60, (r.sampled - START) / 60) for at, r in shown if r]
 
 
 def test_a_result_shows_only_once_it_was_reported(read):

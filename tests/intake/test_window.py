@@ -27,9 +27,9 @@ def test_the_window_is_bounded_and_manual_rows_outlast_it():
     for n in range(100):
         window.add(Row(n, {"a": n}, manual=n < 10, settled=True))
         if n % 20 == 0:
-            window.results.append(Result("ash", 10.5, n, n))
+            window.samples.extend([Result("ash", 10.5, n, n)])
     record = window.record()
-    assert [result.reported for result in record.results] == [80]
+    assert [sample.reported for sample in record.samples] == [80]
     assert record.rows.matrix(["a"])[:, 0].tolist() == list(range(70, 100))
     assert record.manual_rows.time.tolist() == list(range(10))
 

@@ -28,7 +28,7 @@ async def test_a_restart_has_the_window_models_and_correction(bank):
         was, now = before.learner.window.record(), bank.controller.learner.window.record()
         for rows, same in ((was.rows, now.rows), (was.manual_rows, now.manual_rows)):
             np.testing.assert_equal(tuple(rows), tuple(same))
-        assert was.results == now.results
+        assert was.samples == now.samples
         assert bank.controller.learner.models == before.learner.models
         # The weights of the best split's hypotheses are stored rounded.
         saved = (each.memory().strategy | {"optimum": None} for each in (before, bank.controller))
@@ -157,7 +157,9 @@ async def test_a_restart_does_not_make_an_old_result_fresh(tmp_path):
         await bank.advance(5 * HOUR)
     async with bank.service():
         assert words((await bank.advance(100)).view.lost["clean_ash"]) == "stale"
-        assert [r.signal for r in bank.controller.learner.window.results].count("clean_ash") == 1
+        assert [r.signal for r in bank.controller.learner.window.samples.results()].count(
+            "clean_ash"
+        ) == 1
 
 
 async def test_a_corrected_scale_leaves_the_wrongly_scaled_past_behind(tmp_path):

@@ -49,8 +49,9 @@ def test_the_soft_sensor_and_the_yield_are_told_where_they_are_known():
     assumed = "The yield is 75.0%, if feed ash is 25%."
     assert explaining.outlook(DECISION._replace(view=ashes)) == [assumed]
     assert explaining.outlook(DECISION._replace(view=ashes._replace(lost={"clean_ash": ""}))) == []
-    figures = {"soft_ash": 10.456, "soft_ash_sd": 0.123, "yield_pct": 71.27}
-    known = DECISION._replace(advice=DECISION.advice._replace(figures=figures))
+    figures = {"soft_ash": 10.456, "soft_ash_sd": 0.123}
+    measured = ashes._replace(values={**ashes.values, "feed_ash": 27.24})
+    known = DECISION._replace(view=measured, advice=DECISION.advice._replace(figures=figures))
     assert explaining.outlook(known) == [
         "The soft sensor reads 10.46 ± 0.12% ash.",
         "The yield is 71.3%.",

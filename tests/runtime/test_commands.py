@@ -71,8 +71,8 @@ async def test_the_log_and_status_give_the_same_explanation(tmp_path):
     assert last["dose"]["words"] in shown and "is expected to be" in last["dose"]["words"]
     assert last["learnt"]["words"] in shown
     response = bank.cycle.decision.models.response
-    assert f"raises clean ash by {response.clean.gain * math.log(1.1):.2f} ± " in shown
-    assert f"answer a dose after {response.timing.dead_s / 60:.0f} min" in shown
+    assert f"raises clean ash by {response.gain * math.log(1.1):.2f} ± " in shown
+    assert f"answer a dose after {response.clean.timing.dead_s / 60:.0f} min" in shown
 
 
 async def test_status_speaks_the_locales_language_but_not_to_programs(bank, monkeypatch):

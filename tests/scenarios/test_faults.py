@@ -215,7 +215,7 @@ async def test_dosing_goes_on_through_a_clock_jump_a_mistyped_assay_and_a_crashe
                 assert (state(rig), alarms(rig)) == (("auto", "enabled"), expected)
         assert all(
             r.value < 20
-            for r in rig.service.controller.learner.window.results
+            for r in rig.service.controller.learner.window.samples.results()
             if r.signal == "clean_ash"
         )
 

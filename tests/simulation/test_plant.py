@@ -9,7 +9,7 @@ from flotdose_adapters.simulation.baselines import RatioPi
 from flotdose_adapters.simulation.plant.day import WIDEST_COAL
 from flotdose_adapters.simulation.plant.plant import Plant
 from flotdose_adapters.simulation.plant.site import Operator
-from flotdose_adapters.simulation.plant.spec import PlantSpec, random_plant
+from flotdose_adapters.simulation.plant.spec import PlantSpec, random_plant, with_ash_source
 from flotdose_adapters.simulation.plant.steady import (
     best_split,
     doses_on_target,
@@ -137,7 +137,7 @@ def test_random_plants_can_reach_their_target_and_have_a_better_split(seed):
 
 def test_the_lab_is_hourly_and_late_and_may_omit_the_sampling_time():
     def results(ash):
-        spec = replace(random_plant(0, ash), measures_tailings=False, stop_h=0)
+        spec = with_ash_source(PlantSpec(measures_tailings=False, stop_h=0), ash)
         panels = run(Plant(spec), Operator(spec), DAY_MIN).panels
         assert all(panel.analyser is None for panel in panels)
         assert all(panel.lab.reported_s <= panel.time_s for panel in panels if panel.lab)
@@ -147,7 +147,9 @@ def test_the_lab_is_hourly_and_late_and_may_omit_the_sampling_time():
     assert len(timed) == 24
     assert all(1800 <= result.reported_s - result.sampled_s <= 3600 for result in timed)
     assert all(result.tailings_ash is None for result in timed)
-    assert results("lab-untimed") == [result._replace(sampled_s=None) for result in timed]
+    assert results("lab-untimed") == [
+        result._replace(sampled_s=None, history_sampled_s=None) for result in timed
+    ]
 
 
 def test_the_operator_takes_over_pumps_that_a_client_has_left_at_zero():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from flotdose_adapters.simulation.plant.spec import random_plant
+from flotdose_adapters.simulation.plant.spec import PlantSpec, with_ash_source
 from flotdose_adapters.simulation.trial import Trial
 from tests.processes import invoked
 
@@ -32,7 +32,7 @@ def test_the_command_refuses_bad_options_before_it_runs(arguments):
     [("lab", {"clean_ash", "tailings_ash"}), ("lab-untimed", set()), ("both", {"clean_ash_lab"})],
 )
 def test_init_finds_each_kind_of_ash_measurement_and_target_doses_on_it(ash, sampled):
-    trial = Trial(random_plant(1, ash), minutes=30)
+    trial = Trial(with_ash_source(PlantSpec(seed=1), ash), minutes=30)
     config = trial.commissioned.config("target")
     assert set(config.history.sampled) == sampled
     policy = trial.commissioned.policy(config)

@@ -49,7 +49,10 @@ class Bank:
         self.coal, self.throughput, self.bias, self.has_lab = 0.0, 1.0, 0.0, False
         self.doses, self.overrides, self.tailings_bias = dict(USUAL), {}, 0.0
         self.camera, self.feature_offsets = None, {}
+        self.lab_late_min, self.lab_timed, self._in_the_lab = 1, True, None
+        self.tank_min, self.collector_share, self.delivered = 0, 0.5, 1.0
         vars(self).update(changes)
+        self._tank = TARGET
         self.random, self.minute, self.ash, self.tailings = Random(1), 0, TARGET, 60.0
         self.swings, self.errors, self._optics, self._light = [0.0, 0.0], [], Random(2), 0.0
         self._past, self._in_hand = deque([(0.0,) * 4] * 61, maxlen=61), deque()
@@ -68,8 +71,10 @@ class Bank:
         feed = {"feed_concentration": 80 * concentration, "feed_flow": 600 * flow}
         if self.throughput:
             frother, collector = (math.log(max(self.doses[n], 1) / USUAL[n]) for n in USUAL)
+            collector += math.log(self.delivered)
+            dose = frother + self.collector_share * (collector - frother)
             logs = math.log(concentration * flow), math.log(flow)
-            self._past.append(((frother + collector) / 2, collector - frother, *logs))
+            self._past.append((dose, collector - frother, *logs))
             self._settle()
         values = feed | self.doses | self._features()
         readings = {name: Reading(value, self.now) for name, value in values.items()}
@@ -97,12 +102,15 @@ class Bank:
         self.tailings += 0.22 * (
             60 + 4 * excess - 5 * (split - self.best_split) ** 2 - self.tailings
         )
+        self._tank += (self.ash - self._tank) / (self.tank_min + 1)
         self.errors.append(self.ash - TARGET)
 
     def _assays(self):
         gauss, results = self.random.gauss, {}
         if self.period_min and self.minute % self.period_min == 0:
-            results["clean_ash"] = gauss(self.ash + self.bias, self.noise)
+            results["clean_ash"] = gauss(
+                (self._tank if self.tank_min else self.ash) + self.bias, self.noise
+            )
             if self.has_tailings:
                 results["tailings_ash"] = gauss(self.tailings + self.tailings_bias, 4 * self.noise)
         self._in_hand.append((self.now, results))
@@ -112,7 +120,11 @@ class Bank:
             for name, value in results.items():
                 readings[name] = Reading(value, self.now, sampled if self.timed else None)
         if self.has_lab and self.minute % 60 == 0:
-            readings["clean_ash_lab"] = Reading(gauss(self.ash, 0.1), self.now, self.now)
+            self._in_the_lab = gauss(self.ash, 0.1), self.now
+        if self._in_the_lab and self.now - self._in_the_lab[1] == 60 * self.lab_late_min:
+            value, sampled = self._in_the_lab
+            sampled = sampled if self.lab_timed else None
+            readings["clean_ash_lab"] = Reading(value, self.now, sampled)
         return readings
 
     def operated(self, hours, whim=0.05, reaction=0.1):

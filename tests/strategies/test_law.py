@@ -128,8 +128,12 @@ def test_one_reagent_makes_up_for_the_other_at_its_limit():
     assert loop.rms(30) < 0.08
 
 
-def test_the_lab_corrects_the_analyser_and_stands_in_for_it():
-    loop = commissioned(make_settings(("clean_ash", "clean_ash_lab")), has_lab=True, bias=0.8)
+@pytest.mark.parametrize(
+    "lab", [{}, {"lab_late_min": 45}, {"lab_late_min": 45, "lab_timed": False}]
+)
+def test_the_lab_corrects_the_analyser_and_stands_in_for_it(lab):
+    settings = make_settings(("clean_ash", "clean_ash_lab"))
+    loop = commissioned(settings, has_lab=True, bias=0.8, **lab)
     assert "lab_disagrees" in loop.alarms
     assert loop.rms(60) < 0.1
     loop.bank.period_min = 0
@@ -158,10 +162,17 @@ def trimming(**changes):
 
 
 def test_the_trim_does_not_wind_up_while_every_pump_is_at_a_limit():
-    loop = trimming(frother={"min": 90}, collector={"min": 630})
-    loop.bank.coal = 2.0
-    assert loop.run(600).limits.keys() == {"frother", "collector"}
-    assert loop.correction > 0.8
+    def error_after(hours):
+        loop = trimming(frother={"min": 90}, collector={"min": 630})
+        loop.bank.coal = 1.2
+        assert loop.run(60 * hours).limits.keys() == {"frother", "collector"}
+        assert loop.correction > 0.7
+        loop.bank.coal = 0.0
+        loop.run(300)
+        return loop.bank.errors[-1]
+
+    assert error_after(30) == pytest.approx(error_after(6), abs=0.02)
+    assert abs(error_after(30)) < 0.1
 
 
 def test_the_trim_does_not_integrate_in_manual():
@@ -169,9 +180,11 @@ def test_the_trim_does_not_integrate_in_manual():
     loop.run(30)
     loop.bank.coal = 1.5
     loop.run(20)
+    loop.run(100, enable=0.0)
     before = loop.correction
-    loop.run(12, enable=0.0)
-    assert loop.correction == before
+    loop.run(15, enable=0.0)
+    assert loop.correction == pytest.approx(before, rel=0.02)
+    assert before > math.exp(-1.5 / 3)  # No further than would mend the ash.
 
 
 def test_making_up_for_a_limited_reagent_stays_within_the_authority():
@@ -232,13 +245,6 @@ def test_outside_the_dose_model_the_doses_lean_on_the_ratio():
     bank.throughput, bank.period_min = 1.3, 0
     assert loop.run(25).setpoints["collector"] == pytest.approx(1.3 * 700, rel=0.03)
     assert "outside_model" in loop.alarms
-
-
-def test_yield_is_reported_only_where_feed_ash_is_known():
-    loop = Loop(Bank(), settings=make_settings(("clean_ash", "tailings_ash", "feed_ash")))
-    assert "yield_pct" not in loop.run(10).advice.figures
-    figures = loop.run(1, feed_ash=Reading(25.0, loop.bank.now + 60)).advice.figures
-    assert figures["yield_pct"] == pytest.approx(100 * (60 - 25) / (60 - 10.5), abs=2)
 
 
 def test_a_meter_that_drops_out_every_few_minutes_does_not_starve_the_feedback(loop):

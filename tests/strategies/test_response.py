@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
-from flotdose.learning.response.data import Smoother
 
 from flotdose.intake.readings import Reading
+from flotdose.intake.samples import Dating
 from flotdose.intake.view import digest
 from flotdose.intake.window import Window
 from flotdose.learning.response.identification import ResponseModel, optimise
+from flotdose.learning.series import Smoother
+from flotdose.learning.soft.model import SoftModel
 from flotdose.reasons import Why
 from flotdose.settings.signals import Signal
+from flotdose.strategies.ash.kalman import Dynamics
 from tests.strategies.bank import Bank, Loop, make_settings
 
 
@@ -19,37 +22,60 @@ def learn(frames, incumbent=None, extra=(), role=None):
     rows, results = digest(frames, settings)
     for row in rows:
         window.add(row)
-    window.results.extend(results)
+    window.samples.extend(results)
     return optimise(window.record(), settings, incumbent)
+
+
+def response_min(timing, dating=Dating.LIVE_UNDATED):
+    return (timing.dead_s + timing.lag_s + timing.offsets_s[dating]) / 60
 
 
 @pytest.mark.parametrize("dead_min", [3, 20, 40])
 def test_finds_the_plant_though_operators_dosed_in_reaction_to_ash(dead_min):
     model = learn(Bank(dead_min=dead_min).operated(72)).model
-    assert model.clean.gain == pytest.approx(3, rel=0.15)
-    assert model.tailings.gain == pytest.approx(12, rel=0.2)
+    assert model.gain == pytest.approx(3, rel=0.15)
+    assert model.tailings_gain == pytest.approx(12, rel=0.2)
     assert model.clean.slopes == pytest.approx((0, -3), abs=0.6)
-    assert (model.timing.dead_s + model.timing.lag_s) / 60 == pytest.approx(dead_min + 4, abs=3)
+    assert response_min(model.clean.timing) == pytest.approx(dead_min + 4, abs=3)
     assert model.clean.noise.variance**0.5 == pytest.approx(0.15, rel=0.5)
     assert ResponseModel.model_validate_json(model.model_dump_json()) == model
 
 
 def test_feed_and_doses_may_have_different_dead_times():
-    timing = learn(Bank(dead_min=10, feed_dead_min=30).operated(72)).model.timing
+    timing = learn(Bank(dead_min=10, feed_dead_min=30).operated(72)).model.clean.timing
     assert (timing.dead_s / 60, timing.feed_dead_s / 60) == pytest.approx((10, 30), abs=4)
 
 
-@pytest.mark.parametrize(("timed", "dead_min"), [(True, 14), (False, 59)])
-def test_a_late_lab_result_without_a_sampling_time_shows_as_dead_time(timed, dead_min):
+@pytest.mark.parametrize(("timed", "late_min"), [(True, 0), (False, 45)])
+def test_a_labs_lateness_is_no_part_of_the_dead_time(timed, late_min):
     model = learn(Bank(period_min=60, late_min=45, timed=timed).operated(240)).model
-    assert (model.timing.dead_s + model.timing.lag_s) / 60 == pytest.approx(dead_min + 4, abs=6)
-    assert model.clean.gain == pytest.approx(3, rel=0.25)
+    timing = model.clean.timing
+    assert (timing.dead_s + timing.lag_s) / 60 == pytest.approx(18, abs=6)
+    assert response_min(timing, Dating(timed)) == pytest.approx(18 + late_min, abs=6)
+    assert model.gain == pytest.approx(3, rel=0.25)
 
 
-def test_a_gain_of_the_wrong_sign_is_not_used():
-    outcome = learn(Bank(gain=-3).operated(48, reaction=0))
+def test_each_ash_has_its_own_lag():
+    model = learn(Bank(tank_min=45).operated(96)).model
+    assert model.clean.timing.lag_s / 60 == pytest.approx(49, abs=12)
+    assert response_min(model.tailings.timing) == pytest.approx(18, abs=3)
+    assert model.gain == pytest.approx(3, rel=0.2)
+
+
+def test_a_gain_of_the_wrong_sign_refutes_even_a_known_model():
+    incumbent = learn(Bank().operated(48)).model
+    for known in (None, incumbent):
+        outcome = learn(Bank(gain=-3).operated(48, reaction=0), known)
+        assert outcome.model is None
+        assert outcome.refutation.reason.code is Why.GAIN_NEGATIVE
+        assert outcome.refutation.negative == ("frother", "collector")
+
+
+def test_a_model_that_predicts_worse_than_the_last_result_is_dropped():
+    incumbent = learn(Bank(gain=7).operated(48)).model
+    outcome = learn(Bank(gain=0, flow_slope=0).operated(48, whim=0.15, reaction=0), incumbent)
     assert outcome.model is None
-    assert outcome.reason == Why.GAIN_TOO_SMALL()
+    assert outcome.refutation.reason == Why.WORSE_THAN_LAST_RESULT()
 
 
 def test_doses_that_never_moved_show_no_gain():
@@ -79,7 +105,7 @@ def test_stops_outliers_and_a_frozen_meter_do_not_spoil_the_fit():
     for frame in frames[-600:-200]:
         frame.readings["feed_concentration"] = Reading(80.0, frame.time)
     model = learn(frames).model
-    assert model.clean.gain == pytest.approx(3, rel=0.15)
+    assert model.gain == pytest.approx(3, rel=0.15)
     assert model.clean.noise.variance**0.5 < 0.19
 
 
@@ -91,7 +117,7 @@ def test_a_site_input_that_is_constant_absent_or_once_wild_does_no_harm():
     model = learn(frames, extra=("air", "depth", "ph"), role="upstream").model
     assert model.inputs[2:] == ("air", "depth")
     assert model.clean.slopes == pytest.approx((0, -3, 0, 0), abs=0.6)
-    assert model.clean.gain == pytest.approx(3, rel=0.15)
+    assert model.gain == pytest.approx(3, rel=0.15)
 
 
 class BankWithSignals(Bank):
@@ -122,7 +148,7 @@ def test_of_inputs_of_unknown_role_only_a_helpful_upstream_one_is_used(lab, came
     outcome = learn(bank.operated(300 if lab else 72), extra=(*bank.CAMERA, "ph", "level"))
     assert outcome.model.inputs[2:] == ("ph",)
     assert outcome.left_out.keys() == {*bank.CAMERA, "level"}
-    assert outcome.model.clean.gain == pytest.approx(3, rel=0.25)
+    assert outcome.model.gain * (1 + outcome.model.gain_error) == pytest.approx(3, rel=0.25)
 
 
 @pytest.mark.parametrize("hours", [72, 3])
@@ -136,18 +162,20 @@ def test_naming_a_downstream_signal_does_no_harm(hours):
     assert errors[1] == pytest.approx(errors[0], rel=0.01)
 
 
-def test_the_gain_is_taken_a_standard_error_high():
+def test_the_law_takes_the_gain_at_least_a_standard_error_high():
     outcome = learn(Bank().operated(24))
     fitted, error = outcome.figures["fitted_gain"], outcome.figures["gain_error"]
-    assert outcome.model.clean.gain == pytest.approx(fitted + error, rel=1e-3)
+    assert outcome.model.gain == pytest.approx(fitted, rel=1e-3)
+    in_use = sum(Dynamics(outcome.model, SoftModel(), make_settings()).gains)
+    assert fitted + error <= in_use < 1.2 * fitted
     assert error > 0.03 * fitted
 
 
 def test_a_window_without_dose_movement_keeps_the_gain_and_updates_the_feed_forward():
     incumbent = learn(Bank().operated(72)).model
     outcome = learn(Bank(flow_slope=-1.0).operated(72, whim=0), incumbent)
-    assert outcome.model.clean.gain == pytest.approx(incumbent.clean.gain, rel=1e-3)
-    assert outcome.model.timing == incumbent.timing
+    assert outcome.model.gain == pytest.approx(incumbent.gain, rel=1e-3)
+    assert outcome.model.clean.timing == incumbent.clean.timing
     assert outcome.model.clean.slopes[1] == pytest.approx(-1, abs=0.6)
 
 
@@ -158,7 +186,7 @@ def test_a_new_gain_is_taken_only_if_it_holds_on_later_rows(later_gain, expected
     frames = bank.operated(84)
     bank.gain = later_gain
     outcome = learn(frames + bank.operated(14), incumbent)
-    assert outcome.model.clean.gain == pytest.approx(expected, rel=0.15)
+    assert outcome.model.gain == pytest.approx(expected, rel=0.15)
 
 
 def test_the_gain_does_not_decay_once_the_operators_rows_have_left_the_window():
@@ -166,7 +194,7 @@ def test_the_gain_does_not_decay_once_the_operators_rows_have_left_the_window():
     learning = settings.learning.model_copy(update={"window_rows": 2880})
     loop = Loop(bank, bank.operated(48), settings.model_copy(update={"learning": learning}))
     loop.run(6 * 1440)
-    assert loop.lockstep.controller.learner.models.response.clean.gain == pytest.approx(3, rel=0.2)
+    assert loop.lockstep.controller.learner.models.response.gain == pytest.approx(3, rel=0.2)
 
 
 def test_the_smoother_is_a_first_order_lag_however_long_the_record():

@@ -145,15 +145,11 @@ def test_one_or_two_indicators_will_do(indicators):
     assert "soft_ash" in outputs(loop.run(120)) and not loop.alarms
 
 
-def test_once_it_has_seen_blends_change_it_speeds_up_the_search_for_the_split():
-    def distance(camera, indicators):
-        loop = with_lab(camera, indicators, probe_split=True, split_band=10)
-        loop.bank.drift, misses = 0.012, []
-        for best in (0.4, -0.8, 0.3, 1.2, 0.2):
-            loop.bank.best_split = best
-            loop.run(1000)
-            doses = (d.setpoints for d in loop.decisions[-1000:])
-            misses += [math.log(d["collector"] / d["frother"] / 7) - best for d in doses]
-        return fmean(np.square(misses[-2000:]))
-
-    assert distance(1.0, FEATURES) < 0.75 * distance(None, ())
+def test_a_camera_that_drifts_does_not_lead_the_search_for_the_split_astray():
+    loop = with_lab(1.0, probe_split=True, split_band=10)
+    for minute in range(0, 2 * 1440, 60):
+        drift = math.sin(minute / 200)
+        loop.bank.feature_offsets = {name: drift * shows[1] for name, shows in FEATURES.items()}
+        loop.run(60)
+    notes = [fields for d in loop.decisions for event, fields in d.advice.notes if event == "split"]
+    assert math.log(notes[-1]["centre"]) == pytest.approx(loop.bank.best_split, abs=0.25)

@@ -4,7 +4,8 @@ from statistics import fmean
 import pytest
 
 from flotdose.intake.readings import Reading
-from flotdose.strategies.ash.split import MOST_SWING
+from flotdose.reasons import Why
+from flotdose.strategies.ash.tuning import MOST_SWING
 from tests.strategies.bank import commissioned, make_settings
 
 
@@ -38,17 +39,29 @@ def test_probing_finds_the_best_split_through_changes_of_coal(best):
         loop.run(720)
     assert fmean(splits(loop)[-1000:]) == pytest.approx(best, abs=0.2)
     assert loop.rms(300) < 0.15
-    assert all(abs(math.log(p["probe"] / p["centre"])) < MOST_SWING + 0.01 for p in probes(loop))
+    swings = [abs(math.log(p["probe"] / p["centre"])) for p in probes(loop) if p["probe"] != 1]
+    assert max(swings) < MOST_SWING + 0.01  # An audit, at 1, is no probe.
 
 
-@pytest.mark.parametrize("best", [1.5, -1.2])
-def test_it_follows_a_new_blend_within_hours_past_the_authority_and_keeps_the_ash(best):
+@pytest.mark.parametrize("side", [1, -1])
+def test_it_follows_new_blends_within_hours_past_the_authority_and_keeps_the_ash(side):
     loop = probing(best_split=0)
     loop.run(1440)
-    loop.bank.best_split = best
-    loop.run(480)
-    assert fmean(splits(loop)[-120:]) == pytest.approx(best, abs=0.35)
-    assert loop.rms(480) < 0.2
+    for best in (0.75 * side, 1.5 * side):
+        loop.bank.best_split = best
+        loop.run(480)
+        assert math.log(probes(loop)[-1]["centre"]) == pytest.approx(best, abs=0.35)
+        assert loop.rms(480) < 0.2
+        loop.run(960)
+
+
+def test_it_rests_at_the_operators_split_while_coal_is_being_lost():
+    loop = probing(best_split=0.3)
+    loop.run(1440)
+    loop.bank.best_split = 2.0
+    decision = loop.run(600)
+    assert "coal_loss" in loop.alarms and decision.advice.search.resting == Why.LOSING_COAL()
+    assert splits(loop)[-400:] == pytest.approx([splits(loop)[20]] * 400, abs=0.01)
 
 
 def test_the_swing_shrinks_when_there_is_nothing_to_gain():
@@ -77,7 +90,8 @@ def test_probing_rests_in_trouble(trouble):
     before = len(probes(loop))
     loop.run(180)
     assert before and len(probes(loop)) == before
-    assert probes(loop)[-1]["probe"] == probes(loop)[-1]["centre"]
+    assert probes(loop)[-1]["probe"] in (probes(loop)[-1]["centre"], 1)
+    assert loop.decisions[-1].advice.search.resting
 
 
 def test_a_restart_keeps_the_split_and_what_is_known_of_it():

@@ -24,7 +24,7 @@ def test_a_whole_test_stays_in_bounds_ends_at_the_first_dose_and_shows_the_gain(
     assert loop.bank.doses == pytest.approx(USUAL, rel=0.002)
     controller = loop.lockstep.controller
     model = optimise(controller.learner.window.record(), controller.settings, None).model
-    assert model.clean.gain == pytest.approx(3, rel=0.2)
+    assert model.gain == pytest.approx(3, rel=0.2)
 
 
 def test_it_waits_for_the_operator():

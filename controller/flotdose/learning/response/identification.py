@@ -8,7 +8,13 @@ from flotdose.intake.window import WindowCopy
 from flotdose.learning.outcome import Outcome, Refutation, swarm_of
 from flotdose.learning.response import validation
 from flotdose.learning.response.causes import Causes
-from flotdose.learning.response.model import AshResponse, ResponseModel, Timing, trade
+from flotdose.learning.response.model import (
+    GAIN_VARIATION,
+    AshResponse,
+    ResponseModel,
+    Timing,
+    trade,
+)
 from flotdose.learning.response.regression import Regression
 from flotdose.learning.response.timing import USUAL_LAG_S, find_timing, usual_timing
 from flotdose.learning.series import AssaySeries, Noise, measure_noise, variogram
@@ -163,7 +169,12 @@ def _timed(
     time, dating = regression.series.time, regression.series.dating
     if known and np.mean(time[dating == dating[-1]] > known.timed) < FRESH:
         return known.timing, known.timed
-    return find_timing(regression, swarm, guess, sum(known.gains) if known else None), time[-1]
+    if known:  # Its gain is held, unless the results plainly contradict it.
+        timing = find_timing(regression, swarm, guess, gain := sum(known.gains))
+        fit = regression.solve(timing)
+        if abs(fit.gains.sum() - gain) < validation.CLEAR * (fit.error() + GAIN_VARIATION * gain):
+            return timing, time[-1]
+    return find_timing(regression, swarm, guess), time[-1]
 
 
 def _learn(

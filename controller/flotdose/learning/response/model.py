@@ -22,6 +22,8 @@ from flotdose.settings.signals import FEED_METERS
 
 TYPICAL_TRADE = 4.0
 """Points of tailings ash that usually come with a point of clean ash, as the doses rise."""
+GAIN_VARIATION = 0.1
+"""The gain varies by about this part with coal and dose, while the plant stays the same."""
 FULL_SHARE = 0.3
 """A reagent with this part of the largest gain moves in full with the others."""
 

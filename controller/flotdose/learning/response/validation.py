@@ -7,7 +7,7 @@ import numpy as np
 
 from flotdose.intake.window import GAP_S, Rows
 from flotdose.learning.response.causes import Causes, covered
-from flotdose.learning.response.model import ResponseModel, Timing, move_weights
+from flotdose.learning.response.model import GAIN_VARIATION, ResponseModel, Timing, move_weights
 from flotdose.learning.response.regression import Fit, Regression
 from flotdose.learning.series import AssaySeries, lead
 from flotdose.model.data import Array
@@ -24,15 +24,13 @@ LEAST_GAIN = 0.03
 """As a part of the ash. With less, doubling the doses would move it by a fiftieth."""
 AGEING_S = 30 * 86400.0
 """In this time, what was known of the gain loses half its weight."""
-GAIN_VARIATION = 0.1
-"""The gain varies by about this part with coal and dose, while the plant stays the same."""
 FEEDBACK_BIAS = 0.25
 """In auto the doses answer more than the clean ash shows, so a fit may be this part too low."""
 HELD_OUT, HELD_OUT_AGAINST_INCUMBENT = 1 / 3, 1 / 8
 """A gain is tested on this newest part of the results, which its fit has not seen."""
 HELPS = 15.0
 """An input of unknown role must gain this deviance. One useless input in 10,000 does by luck."""
-LOOP_GAIN = 0.2
+LOOP_GAIN = 0.1
 """At most this share of a change of dose may come back through all such inputs together."""
 SAMPLE_S = 600.0
 """Such an input is read this often for the test, so that its readings are nearly independent."""

@@ -7,7 +7,7 @@ a limit or in manual, and a dose that is still on its way through the bank is no
 import math
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from operator import attrgetter
 
 from flotdose.intake.readings import Result
@@ -38,7 +38,7 @@ class Estimator:
         """When the newest clean ash that counted was sampled."""
         self._taken: deque[tuple[Measurement, KalmanFilter]] = deque()
         """Each measurement, with the filter as it was before."""
-        self._soft_restarted, self._dating = True, Dating.LIVE_DATED
+        self._soft_restarted, self._dating, self._analysed = True, Dating.LIVE_DATED, 0.0
 
     def start(self, situation: Situation, forward: Forward) -> None:
         """Begin on a new basis."""
@@ -87,16 +87,6 @@ class Estimator:
         gains = self.directions.gains
         return self._level + dot(gains, doses) - sum(gains) * (load + self._extra)
 
-    def inferred(self, situation: Situation) -> Iterator[Measurement]:
-        """The soft sensor's newest estimates of both ashes, as if they were results."""
-        soft = situation.soft
-        estimate, tailings = soft.estimate(situation.view.now), soft.model.tailings
-        if estimate and estimate.tailings and tailings and tailings.response > tuning.SOFT_RESPONSE:
-            end = soft.inferred[-1].time - self._dynamics.model.clean.timing.offsets_s[self._dating]
-            variance = tailings.error**2 * tuning.SETTLING_S / tuning.SOFT_APART_S
-            both = (ANALYSER, estimate.clean, 1e-6), (TAILINGS, estimate.tailings, variance)
-            yield from filter(None, (self._measured(*each, end) for each in both))
-
     def _measured(
         self, instrument: Instrument, value: float, variance: float, end: float, span_s: float = 0
     ) -> Measurement | None:
@@ -120,17 +110,21 @@ class Estimator:
                 continue
             if instrument is TAILINGS and sample.end - self.time > dynamics.stale_s:
                 continue  # Tailings ash never steers alone.
-            offset_s = ash.timing.offsets_s[sample.dating]
-            if instrument is LAB:
+            offset_s, variance = ash.timing.offsets_s[sample.dating], dynamics.variances[instrument]
+            since_s = min(sample.end - (self._analysed or sample.end), tuning.HOUR)
+            if instrument is LAB:  # The model has no timing for it.
                 offset_s = LAB_DELAY_S * (not sample.dated)
+                if offset_s and since_s < tuning.HOUR:  # It may be held against the wrong reading.
+                    variance *= 4
+            elif not (sample.dated or dynamics.model.identified):
+                offset_s = since_s  # It may be as late as results are far apart.
+            if instrument is ANALYSER:
+                self._analysed, self._dating = sample.end, sample.dating
             end = min(sample.end - offset_s, sample.reported + ash.timing.dead_s)
-            variance = dynamics.variances[instrument]
             if new := self._measured(instrument, result.value, variance, end, result.span_s):
                 news += [] if self._insert(new) else [new]
                 if instrument is not TAILINGS:
                     self.time = max(self.time, sample.end)
-                if instrument is ANALYSER:
-                    self._dating = sample.dating
         return news
 
     def _take_soft(self, situation: Situation) -> None:

@@ -21,7 +21,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from flotdose.learning.response.model import ResponseModel, dot
+from flotdose.learning.response.model import GAIN_VARIATION, ResponseModel, dot
 from flotdose.learning.series import Noise
 from flotdose.learning.soft.model import SoftModel
 from flotdose.model.data import Array
@@ -78,7 +78,7 @@ class Dynamics:
         self.sides = [signs[role] / roles.count(role) if role and both else 0.0 for role in roles]
 
         # The law divides by the gain, so it is taken a standard error high, and more if unsure.
-        margin = 1 + model.gain_error + max(3 * model.gain_error - 1, 0)
+        margin = 1 + math.hypot(model.gain_error, GAIN_VARIATION) + max(3 * model.gain_error - 1, 0)
         self.gains = [margin * gain for gain in clean.gains]
         self.tailings_gains = [margin * gain for gain in tailings.gains]
 
@@ -187,11 +187,14 @@ class KalmanFilter(NamedTuple):
         total = h.dot(shared) + variance
         sd, runs = math.sqrt(total), self.runs
         if instrument is Instrument.LAB:
-            if abs(innovation) > tuning.SURPRISE * sd > abs(innovation - state[BIAS]):
+            if innovation**2 - (innovation - state[BIAS]) ** 2 > tuning.SURPRISE**2 * total:
                 # The lab agrees with the analyser's raw reading, so that has been recalibrated.
                 change = _IDENTITY[CLEAN] + _IDENTITY[LAGGED] - _IDENTITY[BIAS]
-                covariance += np.outer(change, change) * (2 * state[BIAS]) ** 2
-        elif instrument is not Instrument.SOFT:
+                covariance += np.outer(change, change) * tuning.LAB_SD**2
+                state += change * state[BIAS]
+                innovation = value - h.dot(state)
+        elif instrument is not Instrument.SOFT and dynamics.model.identified:
+            # With an assumed timing, the answer to its own doses would look like such a step.
             run = runs.get(instrument, Run()).after(time, innovation, sd)
             runs = {**runs, instrument: run}
             if jump := run.jump(innovation):

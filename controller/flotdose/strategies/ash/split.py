@@ -42,7 +42,7 @@ class SplitSearch:
         self.off: Reason | None = None
         """Why it cannot search with this config and model, if it cannot."""
         self._side, self._held_s, self._calm_s = 0, math.inf, 0.0
-        self._weighed = self._inferred = -math.inf
+        self._weighed = -math.inf
         self._settings: Settings | None = None
         self._model: ResponseModel
 
@@ -83,8 +83,6 @@ class SplitSearch:
         gains, _, gain, axis, _ = estimator.directions
         demand = (aim - estimator.ash_at(baseline)) / gain
         self.demand += (demand - self.demand) * min(view.dt / tuning.SETTLING_S, 1)
-        if situation.soft.model.tailings and view.now - self._inferred >= tuning.SOFT_APART_S:
-            news, self._inferred = [*news, *estimator.inferred(situation)], view.now
         if not news or situation.settings.learning.frozen:
             return
         for tailings, clean in self._holds.complete(news, model):
@@ -104,8 +102,9 @@ class SplitSearch:
     ) -> tuple[Search | None, list[Note]]:
         """`loss` is the likely cause of one. Returns how it stands, and the events to log."""
         view, audit, notes, losing = situation.view, self.audit, list[Note](), bool(loss)
-        resting = self.off or _obstacle(situation, self._model, losing, correction <= law.least)
-        if losing or situation.manual:
+        at_least_dose = correction <= law.least
+        resting = self.off or _obstacle(situation, self._model, losing, at_least_dose)
+        if losing or at_least_dose or situation.manual:
             audit.interrupt()
         if self.off or not (situation.driving and view.settled):
             self._calm_s = 0.0

@@ -83,13 +83,17 @@ class Trace:
     def seen(self, end: float, span_s: float, timing: Timing) -> Seen | None:
         """None unless the sample that truly ended then is of a run that the trace holds."""
         at = bisect_right(self._ends, end) - 1
-        if at < 0 or (after_s := end - self._ends[at]) > self._gap_s + max(timing.dead_s, span_s):
+        if at < 0:
+            return None
+        after_s, starts = end - self._ends[at], self._run_starts
+        run_ended = starts[at + 1] != starts[at] if at + 1 < len(starts) else self._broken
+        if after_s > span_s / 2 + (MINUTE if run_ended else self._gap_s):
             return None
         weights, older = _weights(timing.lag_s, span_s)
         place = at + 1 + after_s / MINUTE
         dosed = min(round(place - timing.dead_s / MINUTE), at + 1)
         fed = min(round(place - timing.feed_dead_s / MINUTE), at + 1)
-        if (arrived := min(dosed, fed) - max(self._run_starts[at], 0)) <= 0:
+        if (arrived := min(dosed, fed) - max(starts[at], 0)) <= 0:
             return None
         doses = feed = self._mean(dosed, weights)
         if fed != dosed:

@@ -6,7 +6,7 @@ Splits and doses are natural logarithms, ash is in points, and times are in seco
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 
 # Until there is a response model, the plant is taken to be strong and slow, which is safe.
-ASSUMED_GAIN = 0.45
+ASSUMED_GAIN = 0.6
 """Log ash for a unit of log dose."""
 ASSUMED_DELAY_S = 25 * MINUTE
 """Both its dead time and its lag."""
@@ -39,8 +39,6 @@ FIRST_COAL_S, FIRST_COAL_SD = 10 * MINUTE, 1.5
 """The first coal after a start comes for this long, and is about this far off in ash."""
 SOFT_EVERY_S, SOFT_APART_S = 2 * MINUTE, 10 * MINUTE
 """The soft sensor is heard this often. Only readings this far apart have independent errors."""
-SOFT_RESPONSE = 0.6
-"""A soft sensor that shows less of a true change in the tailings would mislead the search."""
 
 # The pacing of the pumps.
 MOVEMENT_ALLOWANCE = 0.9
