@@ -4,7 +4,7 @@ import math
 from enum import StrEnum
 
 from flotdose.settings.signals import Reagent
-from flotdose.settings.units import dose_at
+from flotdose.settings.units import band
 
 
 class Limit(StrEnum):
@@ -27,14 +27,14 @@ def limit(
 
     Without `solids_tph` there is no band. `reach` is the least and most that the rate allows.
     """
-    band_low = dose_at(reagent.min_gpt, reagent, solids_tph)
-    band_high = dose_at(reagent.max_gpt, reagent, solids_tph)
+    (slowest, fastest), (band_low, band_high) = reach, band(reagent, solids_tph)
     # Weakest first, so that where two conflict the stronger has the last word.
-    dose = min(max(wanted, reach[0]), reach[1])
-    bound = None if dose == wanted else Limit.RATE
-    if band_low is not None and dose < band_low:
+    dose, bound = wanted, None
+    if not slowest <= dose <= fastest:
+        dose, bound = min(max(dose, slowest), fastest), Limit.RATE
+    if band_low and dose < band_low:
         dose, bound = band_low, Limit.GPT_MIN
-    if band_high is not None and dose > band_high:
+    if dose > band_high:
         dose, bound = band_high, Limit.GPT_MAX
     if dose < reagent.min:
         dose, bound = reagent.min, Limit.PUMP_MIN

@@ -86,8 +86,9 @@ class Lockstep:
 
     def _keep_pace(self, time: float) -> None:
         """Data may be coarser than the config's rows. Rows and time-outs then stretch to fit."""
+        usual = self._times and time - self._times[-1] == self._settings.control.row_s
         self._times.append(time)
-        step_s = shortest_step_s(self._times) if len(self._times) > 2 else 0
+        step_s = shortest_step_s(self._times) if len(self._times) > 2 and not usual else 0
         step_s = max(step_s, self._settings.control.row_s)
         if not 2 / 3 < step_s / self.controller.settings.control.cycle_s < 3 / 2:
             self.controller.reconfigure(self._settings.stepped_every(step_s, write=self._auto))

@@ -51,6 +51,8 @@ class Handshake:
         own = {tags.ENABLE, tags.PLC_HEARTBEAT, tags.PLC_FALLBACK, tags.ASH_TARGET}
         own |= {name + suffix for name in settings.reagents for suffix in (tags.FLOW, tags.REMOTE)}
         self._gauges = {name: Gauge(Signal()) for name in wired if name in own}
+        self._takeovers = self._gauges.keys() & _TAKEOVERS
+        self._metered = [name for name in settings.reagents if name + tags.FLOW in self._gauges]
         self._flags = [n for n in self._gauges if n == tags.ENABLE or n.endswith(tags.REMOTE)]
         self.target: float | None = None
         """The ash target in force: the configured one, or the last valid one from its tag."""
@@ -87,14 +89,12 @@ class Handshake:
     @property
     def manual(self) -> bool:
         """Whether the PLC's tags say that people set the doses."""
-        return all(self.value(n) == 0 for n in self._gauges.keys() & _TAKEOVERS)
+        return {0}.issuperset(map(self.value, self._takeovers))
 
     @property
     def flows(self) -> dict[str, float | None]:
         """Each measured reagent flow that is wired."""
-        wired = (name for name in self._settings.reagents if name + tags.FLOW in self._gauges)
-        flows = {name: self.value(name + tags.FLOW) for name in wired}
-        return {name: flow and max(flow, 0.0) for name, flow in flows.items()}
+        return {n: (flow := self.value(n + tags.FLOW)) and max(flow, 0.0) for n in self._metered}
 
     def judge(
         self, view: View, sent: Mapping[str, float] | None, barred: Reason | None = None
@@ -119,9 +119,9 @@ class Handshake:
         if barred:
             return PlcState(barred, None, None, conditions)
         faults = self._pump_faults(view, sent)
-        for name, gauge in self._gauges.items():
-            if name.endswith(tags.FLOW) and not gauge.usable:
-                conditions.append(Condition(Alarm.SIGNAL_FAULT, name, gauge.describe()))
+        for name in self._metered:
+            if not (gauge := self._gauges[name + tags.FLOW]).usable:
+                conditions.append(Condition(Alarm.SIGNAL_FAULT, name + tags.FLOW, gauge.describe()))
         pump_fault = faults[0].as_reason() if faults else None
         return PlcState(None, self.value(tags.ENABLE) == 1, pump_fault, conditions + faults)
 
@@ -176,14 +176,16 @@ class Handshake:
             self._astray_s[name] = self._astray_s[name] + view.dt if detail else 0.0
             if self.value(name + tags.REMOTE) == 0:
                 faults.append(Condition(Alarm.PUMP_LOCAL, name))
-            elif self._astray_s[name] >= self._settings.control.at_least(plc.follow_s, 3):
-                faults.append(Condition(Alarm.PUMP_NOT_FOLLOWING, name, detail or ""))
+            elif detail and self._astray_s[name] >= self._settings.control.at_least(
+                plc.follow_s, 3
+            ):
+                faults.append(Condition(Alarm.PUMP_NOT_FOLLOWING, name, detail))
         return faults
 
     def _mismatch(
         self, name: str, why: Why, value: float | None, tolerance: float
     ) -> Reason | None:
-        if value is None:
+        if value is None or value == self._expected[-1][1][name]:
             return None
         recent = [doses[name] for _, doses in self._expected]
         nearest = min(max(value, min(recent)), max(recent))

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Collection, Mapping
 
 from flotdose.settings.signals import Reagent
-from flotdose.settings.units import dose_at
+from flotdose.settings.units import band
 
 SPAN_S = 1800.0
 """It is short enough to follow the feedback, and long enough to outvote a priming."""
@@ -62,8 +62,8 @@ class SteadyRatios:
         """Take the doses of a time when the feed ran near its usual."""
         for name, median in self._medians.items():
             reagent, dose = self.reagents[name], doses[name]
-            low, high = (dose_at(gpt, reagent, load) for gpt in (reagent.min_gpt, reagent.max_gpt))
-            outside = not (low or 0) / BAND_MARGIN <= dose <= (high or dose) * BAND_MARGIN
+            low, high = band(reagent, load)
+            outside = not low / BAND_MARGIN <= dose <= high * BAND_MARGIN
             is_off = dose <= reagent.off_below
             self._odd_s[name] = self._odd_s[name] + dt if is_off or outside else 0.0
             if median.value and 0 < self._odd_s[name] <= DELIBERATE_S:

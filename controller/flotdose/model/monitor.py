@@ -57,7 +57,11 @@ class Monitor:
 
     def check(self, row: ArrayLike, unknown: tuple[int, ...] = ()) -> Novelty:
         """The `unknown` inputs are given the values that fit the others best."""
-        centred = self.completed(row, unknown) - self._mean
+        return self.check_centred(self.completed(row, unknown) - self._mean)
+
+    def check_centred(self, row: ArrayLike) -> Novelty:
+        """The same for a whole row, less the means."""
+        centred = np.asarray(row)
         t2, spe = self._forms.dot(centred).dot(centred).tolist()
         if max(t2, spe) <= 1:
             return Novelty(t2, spe, None)

@@ -1,16 +1,17 @@
 """A site's own units are converted to tonnes of dry solids and grams of reagent."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping
-from enum import Enum, auto
+from enum import StrEnum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from flotdose.settings.signals import FEED_CONCENTRATION, FEED_FLOW, FEED_METERS, Reagent, Signal
 
 
-class Quantity(Enum):
+class Quantity(StrEnum):
     """Sizes are in mL/h, g/h, g/L, per cent and g/t."""
 
     VOLUME_RATE = auto()
@@ -103,9 +104,13 @@ def names(*quantities: Quantity) -> str:
 
 def grams_per_hour(reagent: Reagent) -> float | None:
     """What one unit of a pump's setpoint delivers, or None in a unit that we do not know."""
-    if ml_h := size(reagent.unit, VOLUME_RATE):
-        return ml_h * reagent.density_g_ml
-    return size(reagent.unit, MASS_RATE)
+    return _grams_per_hour(reagent.unit, reagent.density_g_ml)
+
+
+@lru_cache
+def _grams_per_hour(unit: str, density_g_ml: float) -> float | None:
+    ml_h = size(unit, VOLUME_RATE)
+    return ml_h * density_g_ml if ml_h else size(unit, MASS_RATE)
 
 
 class Solids:
@@ -150,3 +155,12 @@ def dose_at(gpt: float | None, reagent: Reagent, solids_tph: float | None) -> fl
         return None
     factor = grams_per_hour(reagent)
     return gpt * solids_tph / factor if factor else None
+
+
+def band(reagent: Reagent, solids_tph: float | None) -> tuple[float, float]:
+    """The least and the greatest setpoint that its g/t band allows. An end may be open."""
+    factor = _grams_per_hour(reagent.unit, reagent.density_g_ml)
+    if solids_tph is None or not factor:
+        return 0.0, math.inf
+    low, high = reagent.min_gpt or 0.0, reagent.max_gpt
+    return low * solids_tph / factor, high * solids_tph / factor if high else math.inf

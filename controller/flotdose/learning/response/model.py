@@ -93,7 +93,10 @@ class ResponseModel(PlainData):
         """x of equation (1). Outside T² or SPE it counts only up to the limit."""
         if not self.envelope:
             return [], Novelty(0.0, 0.0, None)
-        novelty, unusual = self.envelope.monitor.check(inputs), map(sub, inputs, self.means)
+        unusual = [*map(sub, inputs, self.envelope.x_mean)]
+        novelty = self.envelope.monitor.check_centred(unusual)
+        if novelty.culprit is None:
+            return unusual, novelty
         trusted = trust(novelty.t2, novelty.spe)
         return [trusted * each for each in unusual], novelty
 

@@ -55,6 +55,7 @@ class SplitSearch:
             forward.model,
             settings.target.probe_split,
         )
+        self._hold_s = _hold_s(forward.model)
         lacks = {
             Why.NO_TAILINGS: TAILINGS_ASH not in settings.signals,
             Why.NO_ROLES: not settings.has_split,
@@ -98,10 +99,10 @@ class SplitSearch:
             self._weighed = max(self._weighed, tailings.time)
 
     def advance(
-        self, situation: Situation, law: Law, correction: float, loss: Reason | None
+        self, situation: Situation, law: Law, correction: float, *, losing: bool
     ) -> tuple[Search | None, list[Note]]:
-        """`loss` is the likely cause of one. Returns how it stands, and the events to log."""
-        view, audit, notes, losing = situation.view, self.audit, list[Note](), bool(loss)
+        """Returns how it stands, and the events to log."""
+        view, audit, notes = situation.view, self.audit, list[Note]()
         at_least_dose = correction <= law.least
         resting = self.off or _obstacle(situation, self._model, losing, at_least_dose)
         if losing or at_least_dose or situation.manual:
@@ -113,9 +114,6 @@ class SplitSearch:
         self._calm_s += view.dt
         self._held_s += view.dt
         if losing:  # Whatever the cause, the operators' split does no worse than they would.
-            if self.centre and loss == Why.LOSS_BY_SPLIT():
-                audit.retreat()
-                self._drop_belief()
             self.centre = 0.0
         elif audited := audit.observe(situation, self._model, self.offset):
             notes.append(("audit", audited.fields()))
@@ -130,7 +128,7 @@ class SplitSearch:
                     0,
                     math.inf,
                 )
-            elif self._held_s >= audit.standing.patience * _hold_s(self._model):
+            elif self._held_s >= audit.standing.patience * self._hold_s:
                 self._turn(situation, law, correction)
             if self._probe != before:
                 self._holds.turn(view.now)

@@ -85,8 +85,7 @@ class TargetStrategy:
         if self._hand_over.state is State.WAITING and situation.enabled:
             doses |= {name: ratio * view.load for name, ratio in view.steady.items()}
 
-        cause = loss and ((self._guard.normal and self._guard.normal.loss) or loss)
-        search, notes = self._search.advance(situation, law, correction, cause)
+        search, notes = self._search.advance(situation, law, correction, losing=bool(loss))
         figures = {"t2": forward.t2, "spe": forward.spe, "correction": math.exp(correction)}
         if estimator.bias:
             figures["analyser_bias"] = estimator.bias
