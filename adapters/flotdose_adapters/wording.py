@@ -68,6 +68,7 @@ WORDING = {
     ),
     Why.NO_ROLES: 'no reagents have role = "frother" and role = "collector"',
     Why.NO_TAILINGS: "the config has no tailings_ash",
+    Why.RESULTS_TOO_RARE: "it needs a result of each ash at least every four hours",
     Why.NO_TAILINGS_YET: "there are no tailings results yet",
     Why.AUDITING: "it is being audited at the operators' split",
     Why.LOSING_COAL: "coal is being lost",

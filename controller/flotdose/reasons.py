@@ -80,6 +80,7 @@ class Why(StrEnum):
     NO_ROLES = auto()
     NO_TAILINGS = auto()
     NO_TAILINGS_YET = auto()
+    RESULTS_TOO_RARE = auto()
     AUDITING = auto()
     LOSING_COAL = auto()
     LEARNING_FROZEN = auto()

@@ -4,8 +4,11 @@ import re
 import pytest
 from click.testing import CliRunner
 
+from flotdose.intake.view import digest
 from flotdose_adapters.cli.main import main
 from flotdose_adapters.config.load import load_config
+from flotdose_adapters.history.frames import frames
+from flotdose_adapters.history.reader import read_history
 
 HISTORY = "时间;入料浓度(g/L);入料流量(m?/h);精煤灰分(%);起泡剂(L/h);捕收剂(L/h)\n" + "".join(
     f"01.02.2027 08:{minute:02};8{minute % 3},5;60{minute % 7};10,{minute // 5};6,1;40,2\n"
@@ -135,3 +138,24 @@ def test_ash_from_another_period_is_doubted(folder):
     bank(folder, "time,feed conc,feed flow,a,b,frother,collector")
     (folder / "lab.csv").write_text("time,clean ash\n2026-01-14,10\n2026-01-15,11\n")
     assert "different periods" in flotdose("init bank.csv lab.csv --clean-ash 10.5").stdout
+
+
+@pytest.mark.parametrize(
+    ("time", "option", "span_s", "said"),
+    [
+        ("{0}:00-{1}:00", "", 7200, "composite of 120 min"),
+        ("{1}:00", "--span 60", 3600, "composite of 60 min"),
+        ("{1}:00", "", 0, "Are they composites?"),
+    ],
+)
+def test_a_composite_is_read_from_the_sheet_or_asked_about(folder, time, option, span_s, said):
+    rows = (f"2027-02-01 {m // 60:02}:{m % 60:02},8{m % 3},60{m % 7},100,700" for m in range(1300))
+    header = "time,Feed concentration,Feed flow,Frother,Collector"
+    (folder / "feed.csv").write_text("\n".join([header, *rows]))
+    rows = (f"2027-02-01,{time.format(h, h + 2)},10.{h}" for h in range(0, 20, 2))
+    (folder / "lab.csv").write_text("\n".join(["Date,Sample time,Clean ash", *rows]))
+    assert said in flotdose(f"init feed.csv lab.csv --clean-ash 10.5 -o b.toml {option}").stdout
+    config = load_config(folder / "b.toml")
+    history = read_history(config.history.files)
+    first = digest(frames(history, config.history, config), config)[1][0]
+    assert (first.span_s, first.sampled % 86400) == (span_s, 7200)

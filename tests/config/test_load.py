@@ -112,3 +112,10 @@ def test_a_reload_names_what_changed(load):
 def test_a_reload_refuses_what_needs_a_restart(load, old, new):
     with pytest.raises(ConfigError, match=r"bank\.toml: .*only a restart"):
         changes("bank.toml", load(), load(old, new))
+
+
+def test_a_reagents_price_for_a_tonne_is_refused(tmp_path):
+    text = GOOD.replace("[target]", "[target]\nclean_coal_price_per_t = 150")
+    (tmp_path / "a.toml").write_text(text.replace("max = 300", "max = 300\nprice_per_kg = 1600"))
+    with pytest.raises(ConfigError, match=r"price_per_kg: 1600 .* price of a tonne. Write 1.6"):
+        load_config(tmp_path / "a.toml")

@@ -53,7 +53,7 @@ async def test_the_first_release_resumes_with_its_baseline_correction_and_g_t(tm
     was = stored["strategy"]
     per_tonne = {name: ratio + math.log(1000) for name, ratio in was["usual"].items()}
     assert memory.strategy["baseline"] == pytest.approx(per_tonne)
-    assert (memory.strategy["trim"], memory.ratios) == (was["trim"], stored["ratios"])
+    assert (memory.strategy["correction"], memory.ratios) == (was["trim"], stored["ratios"])
     assert was["trim"]
     regression = memory.models.dose.forecast.regression
     assert regression.model_dump() == stored["models"]["dose"]["forecast"]["regression"]

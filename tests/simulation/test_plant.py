@@ -1,7 +1,7 @@
 import math
 from dataclasses import replace
 from itertools import pairwise
-from statistics import median
+from statistics import fmean, median
 
 import pytest
 
@@ -9,7 +9,12 @@ from flotdose_adapters.simulation.baselines import RatioPi
 from flotdose_adapters.simulation.plant.day import WIDEST_COAL
 from flotdose_adapters.simulation.plant.plant import Plant
 from flotdose_adapters.simulation.plant.site import Operator
-from flotdose_adapters.simulation.plant.spec import PlantSpec, random_plant, with_ash_source
+from flotdose_adapters.simulation.plant.spec import (
+    PlantSpec,
+    Sampling,
+    random_plant,
+    with_ash_source,
+)
 from flotdose_adapters.simulation.plant.steady import (
     best_split,
     doses_on_target,
@@ -155,3 +160,45 @@ def test_the_lab_is_hourly_and_late_and_may_omit_the_sampling_time():
 def test_the_operator_takes_over_pumps_that_a_client_has_left_at_zero():
     plant = Plant(PlantSpec())
     assert min(Operator(plant.spec)(plant.panel._replace(doses=Doses(0, 0)))) > 0
+
+
+def stepped(spec, minutes):
+    """The run after both doses have risen by a fifth, at the start of an hour."""
+    plant = Plant(replace(spec, feed_wander=0, coal_spread=0, stop_h=0))
+    more = Doses(*(1.2 * dose for dose in plant.panel.doses))
+    return plant.panel, run(plant, lambda panel: more, minutes)
+
+
+def test_a_tank_slows_the_clean_sample_and_not_the_tailings():
+    exact = Sampling(period_min=1, noise_sd=0)
+    first, record = stepped(PlantSpec(analyser=exact, tank_min=60), 600)
+    ashes = first.analyser[:2], record.panels[75].analyser[:2], record.panels[-1].analyser[:2]
+    shares = [(then - was) / (last - was) for was, then, last in zip(*ashes, strict=True)]
+    assert shares == pytest.approx([0.63, 1], abs=0.05)
+
+
+@pytest.mark.parametrize(("stamp", "sampled_s"), [("start", 0), ("end", 7200), ("report", None)])
+def test_a_composite_is_the_mean_over_its_span(stamp, sampled_s):
+    lab = Sampling(period_min=120, span_min=120, noise_sd=0, stamp=stamp)
+    record = stepped(PlantSpec(analyser=None, lab=lab), 120)[1]
+    assert record.panels[-1].lab.clean_ash == pytest.approx(fmean(record.ash), abs=0.01)
+    assert record.panels[-1].lab.sampled_s == sampled_s
+
+
+@both_banks
+def test_too_much_collector_kills_the_froth(structure):
+    spec = replace(quiet(structure), froth_kill=0.4)
+    usual = spec.design_doses
+    before, after = (settled(spec, usual._replace(collector=f * usual.collector)) for f in (1.2, 2))
+    assert after.clean_ash < before.clean_ash and after.clean_yield < before.clean_yield
+
+
+def test_a_full_froth_carries_no_more():
+    spec = replace(quiet("kinetic"), froth_capacity=0.5)
+    assert 45 < settled(spec, Doses(*(3 * dose for dose in spec.design_doses))).clean_yield < 50
+
+
+@pytest.mark.parametrize(("stiction", "moves"), [(0.1, True), (0.3, False)])
+def test_a_sticking_pump_ignores_a_small_move(stiction, moves):
+    ash = stepped(PlantSpec(stiction=stiction), 60)[1].ash
+    assert (ash[-1] - ash[0] > 0.01) is moves

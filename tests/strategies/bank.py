@@ -50,7 +50,7 @@ class Bank:
         self.doses, self.overrides, self.tailings_bias = dict(USUAL), {}, 0.0
         self.camera, self.feature_offsets = None, {}
         self.lab_late_min, self.lab_timed, self._in_the_lab = 1, True, None
-        self.tank_min, self.collector_share, self.delivered = 0, 0.5, 1.0
+        self.tank_min, self.collector_share, self.tailings_min = 0, 0.5, 1
         vars(self).update(changes)
         self._tank = TARGET
         self.random, self.minute, self.ash, self.tailings = Random(1), 0, TARGET, 60.0
@@ -71,7 +71,6 @@ class Bank:
         feed = {"feed_concentration": 80 * concentration, "feed_flow": 600 * flow}
         if self.throughput:
             frother, collector = (math.log(max(self.doses[n], 1) / USUAL[n]) for n in USUAL)
-            collector += math.log(self.delivered)
             dose = frother + self.collector_share * (collector - frother)
             logs = math.log(concentration * flow), math.log(flow)
             self._past.append((dose, collector - frother, *logs))
@@ -111,7 +110,7 @@ class Bank:
             results["clean_ash"] = gauss(
                 (self._tank if self.tank_min else self.ash) + self.bias, self.noise
             )
-            if self.has_tailings:
+            if self.has_tailings and self.minute % self.tailings_min == 0:
                 results["tailings_ash"] = gauss(self.tailings + self.tailings_bias, 4 * self.noise)
         self._in_hand.append((self.now, results))
         readings = {}

@@ -1,8 +1,15 @@
 """What the `target` strategy keeps and forgets when the pumps change hands."""
 
+import math
+from itertools import chain
+
 import pytest
 
+from flotdose.control.explanation import explain
 from flotdose.intake.readings import Reading
+from flotdose.strategies.ash.estimator import Estimator
+from flotdose.strategies.ash.handover import TRANSITIONS, State
+from flotdose_adapters.explaining import explained
 from tests.strategies.bank import TARGET, USUAL, Bank, Loop, make_settings
 
 
@@ -115,3 +122,33 @@ def test_a_g_t_that_is_kept_during_a_run_up_does_not_rise_with_the_feed(loop):
     for loop.bank.throughput in (0.7, 0.7, 0.7, 0.7, 0.7, 0.8, 0.9, 1.0):
         loop.run(1)
     assert loop.run(20).setpoints["collector"] == pytest.approx(per_tonne, rel=0.1)
+
+
+def test_a_take_over_solves_its_offsets_once(loop, monkeypatch):
+    calls, assume = [], Estimator.assume
+    monkeypatch.setattr(Estimator, "assume", lambda *given: calls.append(assume(*given)))
+    loop.bank.period_min = 0
+    loop.run(20, enable=0.0)
+    loop.run(300)
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("state", State)
+def test_no_state_is_a_dead_end(state):
+    reached = {state}
+    for _ in State:
+        reached |= {to for each in reached for to, _ in TRANSITIONS[each].values()}
+    assert reached == {*State}
+
+
+def test_a_restart_in_a_stop_without_a_history_can_explain_its_first_doses():
+    settings = make_settings(recipe={"frother": 104, "collector": 726})
+    loop = Loop(Bank(throughput=0.0), settings=settings)
+    loop.run(5)
+    loop = loop.restarted(1)
+    for loop.bank.throughput in (0.0, 0.5, 1.0):
+        loop.run(3)
+    for decision in loop.decisions:
+        assert all(map(math.isfinite, chain(*explain(decision).values())))
+        explained(decision)
+    assert loop.decisions[-1].setpoints == pytest.approx(USUAL, rel=0.2)

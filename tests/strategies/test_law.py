@@ -1,10 +1,13 @@
 import math
 from copy import deepcopy
 from itertools import pairwise
+from operator import sub
+from statistics import pstdev
 
 import pytest
 
 from flotdose.intake.readings import Reading
+from flotdose.learning.soft.sensor import SoftSensor
 from flotdose.settings.schema import Learning
 from tests.strategies.bank import TARGET, Bank, Loop, commissioned, make_settings
 
@@ -252,3 +255,49 @@ def test_a_meter_that_drops_out_every_few_minutes_does_not_starve_the_feedback(l
     for _ in range(30):
         loop.run(8, feed_flow=Reading(None, loop.bank.now + 60))
     assert loop.rms(30) < 0.1
+
+
+@pytest.mark.parametrize("blunder", [2.0, -2.5])
+def test_one_wrong_lab_result_is_not_taken_for_a_new_coal(blunder):
+    loop = commissioned(calm=False, hours=240, period_min=60, late_min=45, timed=True)
+    loop.run(600)
+    twin = deepcopy(loop)
+    loop.bank.bias = blunder
+    loop.run(60)
+    loop.bank.bias = 0.0
+    loop.run(300)
+    twin.run(360)
+    harm = map(sub, loop.bank.errors[-360:], twin.bank.errors[-360:])
+    assert max(map(abs, harm)) < abs(blunder) / 3
+
+
+def test_a_collector_that_lowers_the_ash_is_never_raised():
+    loop = commissioned(make_settings(frother={"max": 130}), collector_share=-0.3, drift=0.003)
+    before = dict(loop.bank.doses)
+    loop.bank.coal -= 1.5
+    loop.run(600)
+    assert loop.bank.doses["frother"] == pytest.approx(130)
+    assert loop.bank.doses["collector"] == pytest.approx(before["collector"], rel=0.03)
+
+
+def test_where_more_reagent_lowers_the_ash_it_says_so_and_raises_nothing():
+    bank = Bank(gain=-3, drift=0.003)
+    loop = Loop(bank, bank.operated(48, reaction=0))
+    bank.wander, bank.coal = 1e-4, -1.0
+    decision = loop.run(600)
+    assert "model_refuted" in loop.alarms and decision.advice.basis != "response model"
+    assert max(d.advice.figures["correction"] for d in loop.decisions) <= 1
+
+
+def test_operators_who_left_the_pumps_alone_are_not_imitated_in_that():
+    bank = Bank(wander=0.1, drift=0, flow_slope=0, period_min=0)
+    loop = Loop(bank, bank.operated(24, whim=0))
+    assert loop.run(600).advice.basis == "dose model with trim"
+    per_tonne = [d.setpoints["collector"] / d.view.load for d in loop.decisions[60:]]
+    assert pstdev(map(math.log, per_tonne)) < 0.04
+
+
+def test_an_error_in_the_soft_sensor_leaves_the_advice(loop, monkeypatch):
+    monkeypatch.setattr(SoftSensor, "update", lambda *_: 1 / 0)
+    assert loop.run(5).advice.basis == "response model"
+    assert loop.alarms == {"internal_error"}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from flotdose.intake.readings import Reading
+from flotdose.intake.readings import Frame, Reading
 from flotdose.intake.samples import Dating
 from flotdose.intake.view import digest
 from flotdose.intake.window import Window
@@ -11,7 +11,7 @@ from flotdose.learning.soft.model import SoftModel
 from flotdose.reasons import Why
 from flotdose.settings.signals import Signal
 from flotdose.strategies.ash.kalman import Dynamics
-from tests.strategies.bank import Bank, Loop, make_settings
+from tests.strategies.bank import START, TARGET, USUAL, Bank, Loop, make_settings
 
 
 def learn(frames, incumbent=None, extra=(), role=None):
@@ -203,3 +203,19 @@ def test_the_smoother_is_a_first_order_lag_however_long_the_record():
     for value in values[1:]:
         expected.append(kept * expected[-1] + (1 - kept) * value)
     assert Smoother(60.0 * np.arange(5000), 120)(values)[50:] == pytest.approx(expected[50:])
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("row_h", [1, 2])
+def test_peoples_answer_to_ash_within_a_long_row_is_no_gain(row_h, seed):
+    """The doses have no effect here. They rise with the ash of their own row."""
+    random, ash, frames = np.random.default_rng(seed), 0.0, []
+    for time in START + 3600.0 * row_h * np.arange(400):
+        ash = 0.7 * ash + random.normal(0, 0.3)
+        values = {"feed_concentration": 80, "feed_flow": 600} | USUAL
+        values = {name: usual * random.lognormal(0, 0.03) for name, usual in values.items()}
+        values |= {name: values[name] * np.exp(0.1 * ash) for name in USUAL}
+        values["clean_ash"] = random.normal(TARGET + ash, 0.1)
+        frames.append(Frame(time, {name: Reading(v, time) for name, v in values.items()}))
+    outcome = learn(frames)
+    assert outcome.model is None and outcome.figures["results"] > 300

@@ -102,9 +102,7 @@ class Stamps:
     seconds: Floats  # since midnight: NaN where a cell has none, and infinite if it is impossible
     in_utc: Mask  # where the cell gave an offset, which is taken off
     zone_letters: str | None = None  # such as CST, which is China's time and Chicago's
-    span_s: float = (
-        0.0  # the usual length of a period such as 8:00-10:00, of which the start counts
-    )
+    span_s: float = 0.0  # the usual length of a period such as 8:00-10:00, whose start counts
 
     @staticmethod
     def of(parts: Iterable[pl.Series]) -> "Stamps":

@@ -65,6 +65,8 @@ def _migrated(saved: dict[str, Any], settings: Settings) -> dict[str, Any]:
     """
     if "timing" in (response := saved.get("models", {}).get("response") or {}):
         _time_each_ash(response)
+    if isinstance(old := saved.get("strategy"), dict) and "trim" in old and not response:
+        saved = saved | {"strategy": old | {"correction": old["trim"]}}  # They were kept apart.
     if "tracker" in (dose := saved.get("models", {}).get("dose") or {}).get("forecast", {}):
         dose["forecast"] = _without_mix(dose["forecast"])
     if "scales" in saved:

@@ -83,6 +83,8 @@ class Sampler:
 
     def _assay(self, sampling: Sampling, minute: int, clean: float, tailings: float) -> AshResult:
         bias = sampling.bias + sampling.drift_per_day * minute / 1440
+        if sampling.blunders and self._random.random() < sampling.blunders:
+            bias += self._random.choice((-1, 1)) * self._random.uniform(1, 3)
         clean = self._random.gauss(clean + bias, sampling.noise_sd)
         tailings = self._random.gauss(tailings, TAILINGS_NOISE * sampling.noise_sd)
         times: dict[Stamp, float] = {"start": 60 * (minute - sampling.span_min), "end": 60 * minute}

@@ -26,6 +26,7 @@ class Sampling:
     late_min: tuple[int, int] = (0, 0)  # each result is reported somewhere in this range
     bias: float = 0.0
     drift_per_day: float = 0.0
+    blunders: float = 0.0  # the share of clean ash results that are wrong by 1 to 3 points
     span_min: int = 0  # a composite is gathered over this long; 0 for a spot sample
     stamp: Stamp = "report"
     history_stamp: Stamp | None = None  # where the exported history is dated otherwise
@@ -196,6 +197,8 @@ def _with_real_sampling(spec: PlantSpec, ash: AshSource) -> PlantSpec:
         online = Sampling(period_min, noise_sd=random.uniform(0.2, 0.5))
         by_hand = replace(lab, period_min=period_min, span_min=min(lab.span_min, period_min))
         spec = replace(spec, tailings=online if period_min < LAB.period_min else by_hand)
+    if spec.lab and random.random() < 0.5:
+        spec = replace(spec, lab=replace(spec.lab, blunders=random.uniform(0, 0.03)))
     return spec
 
 

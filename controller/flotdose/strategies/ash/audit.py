@@ -25,6 +25,8 @@ from flotdose.strategies.ash import tuning
 from flotdose.strategies.base import Proof, Situation
 from flotdose.value import at_target, cost_per_hour, worth_per_point, yield_per_point
 
+_GOLDEN = (5**0.5 - 1) / 2
+
 
 class Verdict(StrEnum):
     """What an audit says of the search."""
@@ -37,8 +39,8 @@ class Verdict(StrEnum):
 class Standing(PlainData):
     """What the audits so far allow the search, and what they have proved."""
 
-    reach: float = tuning.STRIDE
-    """How far from the operators' split it may go."""
+    reach: tuple[float, float] = tuning.STRIDE, tuning.STRIDE
+    """How far it may go from the operators' split: toward frother, and toward collector."""
     patience: int = 1
     """How many times the usual hold each probe gets."""
     wait_s: float = 0.0
@@ -46,6 +48,8 @@ class Standing(PlainData):
     waited_s: float = 0.0
     audited: float = 0.0
     """The split that was audited last."""
+    deficit: float = 0.0
+    """What it has lost in the audits since it last drew level, in tailings ash."""
     scatter: float = 1.0
     """The variance of an audit's gain where nothing was changed, in tailings ash."""
     audits: int = 0
@@ -93,7 +97,8 @@ class Audited(NamedTuple):
             "audits": proof.audits,
             "proved": round(proof.gain, 2),
             "margin": round(proof.margin, 2),
-            "reach": round(math.exp(self.standing.reach), 2),
+            "least": round(math.exp(-self.standing.reach[0]), 2),
+            "most": round(math.exp(self.standing.reach[1]), 2),
         }
 
 
@@ -168,13 +173,14 @@ class Audit:
             return self._judge(gain, (before.split + score.split) / 2, per_point)
 
         standing, scores[:] = self.standing, [*scores[-2:], score]
-        changes = {"waited_s": standing.waited_s + block.ran_s}
+        scatter = standing.scatter
         if len(scores) == 3:
             off = (scores[0].points + scores[2].points) / 2 - scores[1].points
-            changes["scatter"] = (
-                standing.scatter + (min(off**2, 9 * standing.scatter) - standing.scatter) / 16
-            )
-        self.standing = standing.model_copy(update=changes)
+            scatter += (min(off**2, tuning.SURPRISE**2 * scatter) - scatter) / 16
+        # The coal changes, so the room that a lost audit took away comes back in time.
+        back = tuning.STRIDE * block.ran_s / tuning.LONGEST_WAIT_S / standing.patience
+        reach = tuple(max(each, min(each + back, tuning.STRIDE)) for each in standing.reach)
+        self._change(waited_s=standing.waited_s + block.ran_s, scatter=scatter, reach=reach)
         if self._is_due(score.split):
             self._block, self.at_operators = Block(tuning.BLOCK_S), True
         return None
@@ -183,39 +189,31 @@ class Audit:
         standing = self.standing
         moved_far = abs(split - standing.audited) > tuning.STRIDE - tuning.MOST_SWING
         wait_s = min(standing.wait_s, tuning.FIRST_WAIT_S) if moved_far else standing.wait_s
+        # Audits at even times could keep step with a cycle of the coal, such as the shifts'.
+        wait_s += standing.audits * _GOLDEN % 1 * tuning.FIRST_WAIT_S / 2
         return abs(split) > tuning.AUDITED_FROM and standing.waited_s >= wait_s
 
     def _judge(self, gain: float, split: float, per_point: float) -> Audited:
-        standing = self.standing
-        lost = gain < -max(tuning.LEAST_LOSS, standing.scatter**0.5)
-        verdict = Verdict.LOST if lost else Verdict.WON if gain > 0 else Verdict.DRAWN
-        points = gain * per_point
-        changes = {
-            "audits": standing.audits + 1,
-            "total": standing.total + points,
-            "squares": standing.squares + points**2,
-            "per_point": per_point,
-            "audited": split,
-            "waited_s": 0.0,
-            "wait_s": tuning.FIRST_WAIT_S,
-        }
-        if verdict is Verdict.WON:
-            changes["reach"] = max(standing.reach, abs(split) + tuning.STRIDE)
-            changes["patience"] = max(standing.patience // 2, 1)
-            changes["wait_s"] = min(
-                max(2 * standing.wait_s, tuning.FIRST_WAIT_S), tuning.LONGEST_WAIT_S
-            )
-        self.standing = standing.model_copy(update=changes)
-        if lost:
-            self.retreat()
-        self.proof = self.standing.proof()
+        was, points, side = self.standing, gain * per_point, split > 0
+        deficit, noise = max(was.deficit - gain, 0.0), was.scatter**0.5
+        self._change(audits=was.audits + 1, total=was.total + points, per_point=per_point)
+        self._change(squares=was.squares + points**2, audited=split, deficit=deficit)
+        self._change(waited_s=0.0, wait_s=tuning.FIRST_WAIT_S)
+        verdict, reach = Verdict.DRAWN, [*was.reach]
+        if deficit > max(tuning.LEAST_LOSS, noise):
+            # It gets less room on that side, and slower probes, which need no exact timing.
+            verdict, reach = Verdict.LOST, [min(each, tuning.STRIDE) for each in reach]
+            reach[side] = min(abs(split) / 2, reach[side])
+            patience = min(2 * was.patience, tuning.MOST_PATIENCE)
+            self._change(patience=patience, wait_s=0.0, deficit=0.0)
+            self.interrupt()
+        elif gain > noise / 4:
+            verdict, reach[side] = Verdict.WON, max(reach[side], abs(split) + tuning.STRIDE)
+            wait_s = min(max(2 * was.wait_s, tuning.FIRST_WAIT_S), tuning.LONGEST_WAIT_S)
+            self._change(patience=max(was.patience // 2, 1), wait_s=wait_s)
+        self._change(reach=tuple(reach))
         return Audited(verdict, split, points, self.standing)
 
-    def retreat(self) -> None:
-        """The search has done harm, so it gets less room, and slower probes that need no timing."""
-        reach = max(min(self.standing.reach, tuning.STRIDE * 2) / 2, tuning.STRIDE / 2)
-        patience = min(2 * self.standing.patience, tuning.MOST_PATIENCE)
-        self.standing = self.standing.model_copy(
-            update={"reach": reach, "patience": patience, "wait_s": 0.0}
-        )
-        self.interrupt()
+    def _change(self, **changes: object) -> None:
+        self.standing = self.standing.model_copy(update=changes)
+        self.proof = self.standing.proof()

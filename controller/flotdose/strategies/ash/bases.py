@@ -16,7 +16,7 @@ from flotdose.learning.response.model import (
 )
 from flotdose.learning.series import Noise
 from flotdose.reasons import Reason, Why
-from flotdose.settings.signals import ASHES
+from flotdose.settings.signals import ASHES, FEED_METERS
 from flotdose.strategies.ash import tuning
 from flotdose.strategies.base import Basis, Situation
 
@@ -70,14 +70,14 @@ def choose(situation: Situation) -> Forward:
 def _imitating(situation: Situation, model: DoseModel, recipe: Forward) -> Forward:
     view, usual = situation.view, model.forecast.regression
     # Its ash coefficients record how people react, not how the plant does.
-    doses, t2, spe, culprit = model.predict(view.values, view.now, fixed=ASHES)
-    means = dict(zip(model.inputs, usual.x_mean, strict=True))
-    more_load = log(view.load) - log(situation.settings.solids().load({**view.values, **means}))
+    _, t2, spe, culprit = model.predict(view.values, view.now, fixed=ASHES)
+    # People follow only a part of a change of tonnage, so the g/t ratio keeps that job.
+    doses = model.predict(view.values, view.now, fixed=(*ASHES, *FEED_METERS)).doses
     trusted, pairs = trust(t2, spe) * view.settled, zip(doses.values(), usual.y_mean, strict=True)
     return recipe._replace(
         basis=Basis.DOSE_MODEL_WITH_TRIM,
         reason=_UNKNOWN,
-        extras=[trusted * (log(dose) - log(mean) - more_load) for dose, mean in pairs],
+        extras=[trusted * (log(dose) - log(mean)) for dose, mean in pairs],
         t2=t2,
         spe=spe,
         culprit=culprit,

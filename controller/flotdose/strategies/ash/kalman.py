@@ -123,7 +123,8 @@ class Run(NamedTuple):
     def after(self, time: float, innovation: float, sd: float) -> Self:
         kept = math.exp(-max(time - self.time, tuning.MINUTE) / tuning.SETTLING_S)
         kept = max(kept, tuning.LEAST_KEPT)
-        sds = min(max(innovation / sd, -tuning.SURPRISE), tuning.SURPRISE)
+        # One result may be a blunder, so it never makes a run by itself.
+        sds = min(max(innovation / sd, -tuning.NEW_COAL), tuning.NEW_COAL)
         mean = self.mean + (1 - kept) * (innovation - self.mean)
         return type(self)(time, kept * self.sds + math.sqrt(1 - kept**2) * sds, mean)
 
@@ -152,11 +153,8 @@ class KalmanFilter(NamedTuple):
 
     def assuming(self, time: float, doses: list[float], ash: float) -> Self:
         """With this clean ash at these doses. The analyser's bias and the gains stay."""
-        state, covariance, levels = (
-            [*self.state],
-            self.covariance.copy(),
-            [CLEAN, LAGGED, TAILINGS, SOFT_BIAS],
-        )
+        state, covariance = [*self.state], self.covariance.copy()
+        levels = [CLEAN, LAGGED, TAILINGS, SOFT_BIAS]
         state[CLEAN] = state[LAGGED] = ash
         covariance[levels], covariance[:, levels] = 0, 0
         covariance[:2, :2] = tuning.LEVEL_SD**2
@@ -217,9 +215,7 @@ class KalmanFilter(NamedTuple):
         step = _IDENTITY.copy()
         step[LAGGED, CLEAN], step[LAGGED, LAGGED] = followed, 1 - followed
         split = dot(dynamics.sides, moved)
-        step[CLEAN, CLEAN_SHARE] = step[LAGGED, CLEAN_SHARE] = step[TAILINGS, TAILINGS_SHARE] = (
-            split
-        )
+        step[:TAILINGS, CLEAN_SHARE] = step[TAILINGS, TAILINGS_SHARE] = split
         state = step.dot(self.state)
         state[:TAILINGS] += dot(dynamics.gains, moved)
         state[TAILINGS] += dot(dynamics.tailings_gains, moved)

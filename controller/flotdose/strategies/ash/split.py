@@ -50,17 +50,14 @@ class SplitSearch:
         if settings is self._settings and forward.model is self._model:
             return
         assert settings.target
-        self._settings, self._model, self._wanted = (
-            settings,
-            forward.model,
-            settings.target.probe_split,
-        )
-        self._hold_s = _hold_s(forward.model)
+        self._settings, self._wanted = settings, settings.target.probe_split
+        self._model, self._hold_s = forward.model, _hold_s(forward.model)
         lacks = {
             Why.NO_TAILINGS: TAILINGS_ASH not in settings.signals,
             Why.NO_ROLES: not settings.has_split,
             Why.RESPONSE_UNKNOWN: not (forward.is_learnt and self._wanted),
             Why.NO_TAILINGS_YET: not forward.model.tailings,
+            Why.RESULTS_TOO_RARE: self._hold_s > tuning.LONGEST_HOLD_S,
         }
         self.off = next((why() for why, holds in lacks.items() if holds), None)
         if self.off:
@@ -93,9 +90,8 @@ class SplitSearch:
             if self._weighed > -math.inf:
                 self.optimum.drift(min(max(tailings.time - self._weighed, 0), tuning.DAY))
             on_target = at_target(tailings.value, ash, config.clean_ash, ratio)
-            self.optimum.update(
-                split, on_target, self.demand, tailings.variance + ratio**2 * clean.variance
-            )
+            noise = tailings.variance + ratio**2 * clean.variance
+            self.optimum.update(split, on_target, self.demand, noise)
             self._weighed = max(self._weighed, tailings.time)
 
     def advance(
@@ -123,11 +119,8 @@ class SplitSearch:
         if self._calm_s >= tuning.SETTLING_S:
             before = self._probe
             if resting:
-                self._probe, self._side, self._held_s = (
-                    self.centre * (not audit.at_operators),
-                    0,
-                    math.inf,
-                )
+                self._probe = 0.0 if audit.at_operators else self.centre
+                self._side, self._held_s = 0, math.inf
             elif self._held_s >= audit.standing.patience * self._hold_s:
                 self._turn(situation, law, correction)
             if self._probe != before:
@@ -159,16 +152,13 @@ class SplitSearch:
         view, settings = situation.view, situation.settings
         assert settings.target
         gains, weights, gain, _, per_split = law.directions
-        reach = min(
-            math.log(settings.target.split_band), self.audit.standing.reach + tuning.LEAST_SWING
-        )
-        splits = np.linspace(-reach, reach, 101)
+        reach = np.add(self.audit.standing.reach, tuning.LEAST_SWING)
+        below, above = np.minimum(reach, math.log(settings.target.split_band))
+        splits = np.linspace(-below, above, 101)
         doses, allowed, offsetting = {}, np.ones(len(splits), bool), dot(gains, per_split) / gain
         for i, (name, reagent) in enumerate(settings.reagents.items()):
-            move, now = (
-                per_split[i] - weights[i] * offsetting,
-                math.exp(law.moved(correction)[i]) * view.load,
-            )
+            move = per_split[i] - weights[i] * offsetting
+            now = math.exp(law.moved(correction)[i]) * view.load
             doses[name] = now * np.exp(move * (splits - self.offset))
             low, high = (limit(end, reagent, view.solids_tph)[0] for end in (0, math.inf))
             allowed &= (low <= doses[name]) & (doses[name] <= high)

@@ -67,6 +67,8 @@ SWING_PER_SD = 0.55
 """Probing then costs about as much as the doubt that it removes."""
 MOST_MOVE = 0.6
 """The centre moves at most this far for one hold, so that ash control can follow."""
+LONGEST_HOLD_S = 8 * HOUR
+"""Results that need a longer one, such as a shift's, show the coal's changes and not the split."""
 GLIDE_PER_S = 0.1 / MINUTE
 """Both pumps can keep this pace, so that neither runs ahead and bumps the ash."""
 
@@ -96,7 +98,7 @@ AUDITED_FROM = 0.25
 STRIDE = 0.75
 """The search may go this much further from the operators' split than any audit has won."""
 LEAST_LOSS = 0.5
-"""The search loses an audit by this much tailings ash, or by the blocks' own scatter."""
+"""The search has lost once it is this much tailings ash behind, and the blocks' own scatter."""
 FIRST_WAIT_S, LONGEST_WAIT_S = 16 * HOUR, 7 * 16 * HOUR
 """The running time between audits doubles with each win."""
 MOST_PATIENCE = 8
