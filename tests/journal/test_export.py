@@ -28,7 +28,9 @@ async def test_an_export_reads_back_as_what_the_service_saw(tmp_path):
     assert [row.manual for row in rows] == list(seen.rows.manual[:-1])
     for name in ("feed_flow", "frother"):
         assert [row.values[name] for row in rows] == pytest.approx(seen.rows.matrix([name])[:-1, 0])
-    assert {result[:3] for result in results} == {result[:3] for result in seen.results}
+    assert {result[:3] for result in results} == {
+        result[:3] for sample in seen.samples for result in sample.assays.values()
+    }
 
     flotdose("init", file, "--clean-ash", 10.5, "-o", tmp_path / "new.toml")
     assert "pso-pls" in flotdose("evaluate", file, "--json")

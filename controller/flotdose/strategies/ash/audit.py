@@ -196,9 +196,16 @@ class Audit:
     def _judge(self, gain: float, split: float, per_point: float) -> Audited:
         was, points, side = self.standing, gain * per_point, split > 0
         deficit, noise = max(was.deficit - gain, 0.0), was.scatter**0.5
-        self._change(audits=was.audits + 1, total=was.total + points, per_point=per_point)
-        self._change(squares=was.squares + points**2, audited=split, deficit=deficit)
-        self._change(waited_s=0.0, wait_s=tuning.FIRST_WAIT_S)
+        self._change(
+            audits=was.audits + 1,
+            total=was.total + points,
+            squares=was.squares + points**2,
+            per_point=per_point,
+            audited=split,
+            deficit=deficit,
+            waited_s=0.0,
+            wait_s=tuning.FIRST_WAIT_S,
+        )
         verdict, reach = Verdict.DRAWN, [*was.reach]
         if deficit > max(tuning.LEAST_LOSS, noise):
             # It gets less room on that side, and slower probes, which need no exact timing.

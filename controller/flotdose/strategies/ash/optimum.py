@@ -64,9 +64,10 @@ class Optimum:
         self._summarise()
 
     def save(self, demand: float) -> SavedOptimum:
-        kinds = (float(f"{each:.2g}") for each in self._weight.sum(axis=-1).flat)
+        if not self._kinds:
+            self._kinds = tuple(float(f"{each:.2g}") for each in self._weight.sum(axis=-1).flat)
         best, sd, _ = (round(each, 3) for each in self.belief(demand))
-        return SavedOptimum(best=best, sd=sd, need=demand, kinds=tuple(kinds))
+        return SavedOptimum(best=best, sd=sd, need=demand, kinds=self._kinds)
 
     def belief(self, demand: float) -> Belief:
         """Where the coal needs this log dose: n of equation (10)."""
@@ -109,6 +110,7 @@ class Optimum:
 
     def _summarise(self) -> None:
         self._by_split = (self._weight.sum(axis=(1, 2)) * _C).sum(axis=1)
+        self._kinds: tuple[float, ...] = ()
 
 
 def _bell(mean: float | Array, sd: float) -> Array:
