@@ -175,3 +175,14 @@ def test_thin_feed_excuses_the_ash_as_a_stop_does_but_not_for_ever():
     rig.run(900, feed_flow=200.0)
     assert "ash_stale clean_ash" not in alarms(rig.run(120, feed_flow=600.0))
     assert "ash_stale clean_ash" in alarms(rig.run(2 * 3600, feed_flow=200.0))
+
+
+@pytest.mark.parametrize(("settled", "reads"), [(190, 95), (190, 80), (12, 80)])
+def test_a_density_meter_that_comes_back_during_a_start_is_believed(rig, settled, reads):
+    rig.run(600, feed_flow=0.0, feed_concentration=settled)
+    rig.run(60, feed_concentration=None)
+    rig.run(40, feed_flow=600.0)
+    rig.run(30, feed_concentration=reads)
+    loads = [decision.view.load for decision in rig.decisions[-30:]]
+    assert rig.decisions[-1].view.feed is FeedState.STARTING
+    assert min(loads) > 0.99 * 48 and loads[10:] == pytest.approx([0.6 * reads] * 20)

@@ -123,7 +123,7 @@ class FeedWatch:
         self._meters = {name: gauges[name] for name in self.solids.meters}
         self._medians = {name: RunningMedian(USUAL_SPAN_S, 600) for name in self._meters}
         self._usual: dict[str, float] = {}
-        self._washed = 0.0
+        self._washed: float | None = None
         self._over_s = dict.fromkeys(self._meters, 0.0)
         self._no_flow = self._water = self._far = False
         self._quick = self._slow = self._recent = self._level = math.nan
@@ -163,8 +163,7 @@ class FeedWatch:
         event = self._crossing(dt) or trend
         if state := event and TRANSITIONS[self.state].get(event):
             self._enter(state)
-        concentration = believed.get(FEED_CONCENTRATION, 0.0)
-        self._washed += dt / (FALLING_S + dt) * (concentration - self._washed)
+        self._follow_density(dt)
         if self.state is STARTING:
             self.load = self.solids.load(self._screened(believed))
         elif good and self.state is RUNNING:
@@ -173,6 +172,16 @@ class FeedWatch:
             change_s = -dt if self.state is RUNNING else dt
             longest_s = 2 * self._settings.feed.settle_s
             self._restless_s = min(max(self._restless_s + change_s, 0.0), longest_s)
+
+    def _follow_density(self, dt: float) -> None:
+        """Its recent mean is forgotten with a lost meter, whose last value may be the stop's."""
+        meter = self._meters.get(FEED_CONCENTRATION)
+        if not (meter and meter.usable and meter.value is not None):
+            self._washed = None
+        elif self._washed is not None:
+            self._washed += dt / (FALLING_S + dt) * (meter.value - self._washed)
+        elif meter.quality is Quality.GOOD:
+            self._washed = meter.value
 
     def _enter(self, state: FeedState) -> None:
         self.state, self._recent = state, self._quick
@@ -276,8 +285,8 @@ class FeedWatch:
         values = dict(believed)
         for name, usual in self._usual.items():
             value, is_density = believed.get(name, math.inf), name == FEED_CONCENTRATION
-            if value > THICK * usual or (is_density and not self._meters[name].usable):
+            if value > THICK * usual or (is_density and self._washed is None):
                 values[name] = usual
-            elif is_density and value < FALLING * self._washed:
+            elif is_density and value < FALLING * (self._washed or 0):
                 values[name] = min(value, usual)
         return values

@@ -178,7 +178,7 @@ class Audit:
             off = (scores[0].points + scores[2].points) / 2 - scores[1].points
             scatter += (min(off**2, tuning.SURPRISE**2 * scatter) - scatter) / 16
         # The coal changes, so the room that a lost audit took away comes back in time.
-        back = tuning.STRIDE * block.ran_s / tuning.LONGEST_WAIT_S / standing.patience
+        back = tuning.STRIDE * block.ran_s / tuning.FIRST_WAIT_S / standing.patience
         reach = tuple(max(each, min(each + back, tuning.STRIDE)) for each in standing.reach)
         self._change(waited_s=standing.waited_s + block.ran_s, scatter=scatter, reach=reach)
         if self._is_due(score.split):
@@ -207,14 +207,14 @@ class Audit:
             wait_s=tuning.FIRST_WAIT_S,
         )
         verdict, reach = Verdict.DRAWN, [*was.reach]
-        if deficit > max(tuning.LEAST_LOSS, noise):
+        if deficit > max(tuning.LEAST_LOSS, tuning.LOST_SDS * noise):
             # It gets less room on that side, and slower probes, which need no exact timing.
             verdict, reach = Verdict.LOST, [min(each, tuning.STRIDE) for each in reach]
             reach[side] = min(abs(split) / 2, reach[side])
             patience = min(2 * was.patience, tuning.MOST_PATIENCE)
             self._change(patience=patience, wait_s=0.0, deficit=0.0)
             self.interrupt()
-        elif gain > noise / 4:
+        elif gain > 0:
             verdict, reach[side] = Verdict.WON, max(reach[side], abs(split) + tuning.STRIDE)
             wait_s = min(max(2 * was.wait_s, tuning.FIRST_WAIT_S), tuning.LONGEST_WAIT_S)
             self._change(patience=max(was.patience // 2, 1), wait_s=wait_s)

@@ -35,7 +35,7 @@ SURPRISE, NEW_COAL = 3.0, 2.0
 """In standard deviations: how far one result counts, and how far a run of them shows a step."""
 LEAST_KEPT = 0.4
 """However rare the results are, a run of them keeps this part of its past."""
-FIRST_COAL_S, FIRST_COAL_SD = 10 * MINUTE, 1.5
+FIRST_COAL_S, FIRST_COAL_SD = 10 * MINUTE, 1.0
 """The first coal after a start comes for this long, and is about this far off in ash."""
 SOFT_EVERY_S, SOFT_APART_S = 2 * MINUTE, 10 * MINUTE
 """The soft sensor is heard this often. Only readings this far apart have independent errors."""
@@ -97,8 +97,8 @@ AUDITED_FROM = 0.25
 """Nearer to the operators' split than this, there is nothing to audit."""
 STRIDE = 0.75
 """The search may go this much further from the operators' split than any audit has won."""
-LEAST_LOSS = 0.5
-"""The search has lost once it is this much tailings ash behind, and the blocks' own scatter."""
+LEAST_LOSS, LOST_SDS = 0.5, 1.5
+"""The search has lost once it is this much tailings ash behind, and so many times the noise."""
 FIRST_WAIT_S, LONGEST_WAIT_S = 16 * HOUR, 7 * 16 * HOUR
 """The running time between audits doubles with each win."""
 MOST_PATIENCE = 8
