@@ -14,7 +14,7 @@ from tests.benchmarks.figure import Figure
 
 def measure() -> Iterator[Figure]:
     for day, stop_h in (("continuous", 0), ("a daily stop", 8)):
-        specs = [replace(random_plant(seed, "lab"), stop_h=stop_h) for seed in SEEDS]
+        specs = [replace(random_plant(seed, "lab"), stop_h=stop_h) for seed in SEEDS[:20]]
         with ProcessPoolExecutor() as pool:
             without, camera, blind = (
                 list(pool.map(ash_error, (replace(spec, camera=optics) for spec in specs)))

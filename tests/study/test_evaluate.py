@@ -194,3 +194,10 @@ def test_doses_that_never_moved_call_for_a_step_test():
     write_history(Path("history.csv"), run(plant, lambda panel: panel.doses, 1440).panels, 1.8e9)
     text = evaluate().stdout
     assert text.startswith("The response of ash is not known yet") and "step-test" in text
+
+
+def test_the_iron_plants_hourly_means_show_no_response(shared_data):
+    inputs = "clean_ash=% Silica Concentrate,feed_flow=Ore Pulp Flow,Ore Pulp pH"
+    options = "--inputs", inputs, "--outputs", "Amina Flow,Starch Flow"
+    said = evaluate(*options, file=str(shared_data / "iron_flotation_hourly.csv")).stdout
+    assert "not known yet" in said and "cause from effect" in " ".join(said.split())

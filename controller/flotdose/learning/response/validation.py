@@ -92,15 +92,15 @@ def rejection(
 
 
 def _cause_comes_first(clean: Regression, timing: Timing) -> bool:
-    """Within a long row, people answer the ash. Its doses must tell less than the earlier ones."""
+    """Within a long row, people answer the ash. The earlier doses must tell clearly more."""
     causes, reported = clean.causes, clean.series.reported
     if np.median(causes.row_s(reported)) <= GAP_S:
         return True
-    own, count = clean.whiten(causes.own_row(reported)), len(causes.reagents)
+    own = clean.whiten(causes.own_row(reported))
     own_doses, own_feed = clean.per_tonne(own, own)
     doses, feed = clean.design(timing)
-    together = own_doses.sum(axis=0, keepdims=True) / count
-    return clean.deviance(doses, feed, own_feed) < clean.deviance(together, feed, own_feed)
+    answering = clean.deviance(own_doses, feed, own_feed)
+    return clean.deviance(doses, feed, own_feed) < answering - KNOWN_TIMING
 
 
 def _wins_later(clean: Regression, timing: Timing, rival_gains: Array, share: float) -> bool:
