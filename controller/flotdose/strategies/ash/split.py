@@ -74,12 +74,11 @@ class SplitSearch:
         news: list[Measurement],
         estimator: Estimator,
         baseline: list[float],
-        aim: float,
+        demand: float,
     ) -> None:
         view, model, config = situation.view, self._model, situation.settings.target
         assert config
-        gains, _, gain, axis, _ = estimator.directions
-        demand = (aim - estimator.ash_at(baseline)) / gain
+        gains, _, _, axis, _ = estimator.directions
         self.demand += (demand - self.demand) * min(view.dt / tuning.SETTLING_S, 1)
         if not news or situation.settings.learning.frozen:
             return

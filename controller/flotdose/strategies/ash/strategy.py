@@ -111,11 +111,14 @@ class TargetStrategy:
             self._basis = forward.basis
             estimator.start(situation, forward)
             recalls = self._remembers and forward.is_learnt
-            self._assume(situation, forward, aim, self._correction, tuning.RECALL_S * recalls)
+            doses = self._law(situation, forward).moved(self._correction)
+            self._assume(doses, aim, view.now - tuning.RECALL_S * recalls)
             if recalls:
                 estimator.recall(situation)
         news = estimator.observe(situation, forward, deaf=hand_over.state is State.RIDING_OUT)
-        dosing = Dosing(self._correction, self._saturated, self._search.offset, estimator.bias)
+        usual, (_, weights, gain, *_) = self._usual(situation), estimator.directions
+        demand = (aim - estimator.ash_at(usual)) / gain
+        dosing = Dosing(demand, self._saturated, self._search.offset, estimator.bias)
         loss, normal = self._guard.watch(situation, forward.model, dosing), self._guard.normal
 
         fault = bool(normal and normal.fault)
@@ -126,12 +129,14 @@ class TargetStrategy:
             elif reset is Reset.TO_G_T_IN_USE:
                 self._keep_in_use(situation, forward, aim, ours=situation.driving and new_basis)
             elif reset is Reset.TO_BEFORE_FAULT and normal:
-                self._assume(situation, forward, aim, max(normal.correction, 0), 0)
+                doses = [u + m * normal.demand for u, m in zip(usual, weights, strict=True)]
+                # The clean sampler goes on seeing the fault's coal for some lags.
+                self._assume(doses, aim, view.now + 4 * forward.model.clean.timing.lag_s)
         if self._offsets and hand_over.state is State.CONTROLLING and view.settled:
             fade = math.exp(-view.dt / tuning.SETTLING_S)
             self._offsets = {n: gap * fade for n, gap in self._offsets.items() if abs(gap) > 1e-3}
         if not (loss or self._search.off):
-            self._search.learn(situation, news, estimator, self._usual(situation), aim)
+            self._search.learn(situation, news, estimator, usual, demand)
         return loss
 
     def _usual(self, situation: Situation) -> list[float]:
@@ -148,12 +153,9 @@ class TargetStrategy:
         authority, may_raise = settings.target.authority, forward.may_raise
         return Law.of(directions, usual, split, forward.extras, authority, may_raise=may_raise)
 
-    def _assume(
-        self, situation: Situation, forward: Forward, aim: float, correction: float, back_s: float
-    ) -> None:
-        """Take the coal to be such that the law gives this correction, from `back_s` ago."""
-        doses = self._law(situation, forward).moved(correction)
-        self._estimator.assume(doses, aim, situation.view.now - back_s)
+    def _assume(self, doses: list[float], aim: float, since: float) -> None:
+        """Take the coal to be such that these log doses put ash on target."""
+        self._estimator.assume(doses, aim, since)
         self._pacing = None
 
     def _keep_in_use(
@@ -172,13 +174,8 @@ class TargetStrategy:
         correction, offsets = law.matching(doses, ahead)
         self._offsets = dict(zip(names, offsets, strict=True))
         # A result that is still in the lab will count, but none that has counted already.
-        self._assume(
-            situation,
-            forward,
-            aim,
-            correction,
-            min(view.now - self._estimator.time, tuning.RECALL_S),
-        )
+        since = max(self._estimator.time, view.now - tuning.RECALL_S)
+        self._assume(self._law(situation, forward).moved(correction), aim, since)
 
     def _paced(self, view: View, forward: Forward) -> float:
         """The move of equation (8), as the pumps are to follow it."""

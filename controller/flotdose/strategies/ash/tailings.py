@@ -27,8 +27,8 @@ class Normal(NamedTuple):
     amount: float | None = None
     loss: Reason | None = None
     """The likely cause, while coal is being lost."""
-    correction: float = 0.0
-    """The feedback's, when the tailings were last normal."""
+    demand: float = 0.0
+    """The log dose that the coal needed over the last hours in which the tailings were normal."""
     fault: bool = False
     """Whether most of the coal is being lost, which only a missing reagent explains."""
 
@@ -36,7 +36,7 @@ class Normal(NamedTuple):
 class Dosing(NamedTuple):
     """What the law is doing, as far as it may explain a loss."""
 
-    correction: float
+    demand: float
     saturated: bool
     split: float
     bias: float
@@ -91,7 +91,9 @@ class CoalGuard:
             normal.loss and dosing.saturated
         ):
             self._falling_s, self._detail = 0.0, None
-            return _learnt(normal, -deficit, amount, seconds)._replace(correction=dosing.correction)
+            # Feedback may have met a fault before a late result shows it, so this is a slow mean.
+            demand = normal.demand + (dosing.demand - normal.demand) * seconds / tuning.DEMAND_S
+            return _learnt(normal, -deficit, amount, seconds)._replace(demand=demand)
         if deficit < far and not normal.loss:
             self._falling_s += seconds
             return normal

@@ -113,6 +113,8 @@ FAR_SD, LEAST_FAR, MOST_FAR = 4.0, 5.0, 9.0
 """Far below is this many standard deviations, but always between so many points."""
 SUDDEN_S = 70 * MINUTE
 """A line blocks at once, while bins and the thickener smear a change of coal over longer."""
+DEMAND_S = 6 * HOUR
+"""The g/t from before a fault is the mean over about this long."""
 COLLAPSED = 0.4
 """Only a missing reagent leaves less than this part of the usual yield.
 
