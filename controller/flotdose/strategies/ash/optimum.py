@@ -61,6 +61,8 @@ class Optimum:
         self._weight = kinds * splits + _TINY
         self._weight /= self._weight.sum()
         self._level, self._variance = np.zeros(_SHAPE), np.full(_SHAPE, UNKNOWN)
+        self._kinds: tuple[float, ...]
+        """The margins to save, once they have been asked for."""
         self._summarise()
 
     def save(self, demand: float) -> SavedOptimum:
@@ -110,7 +112,7 @@ class Optimum:
 
     def _summarise(self) -> None:
         self._by_split = (self._weight.sum(axis=(1, 2)) * _C).sum(axis=1)
-        self._kinds: tuple[float, ...] = ()
+        self._kinds = ()
 
 
 def _bell(mean: float | Array, sd: float) -> Array:
