@@ -186,3 +186,12 @@ def test_a_density_meter_that_comes_back_during_a_start_is_believed(rig, settled
     loads = [decision.view.load for decision in rig.decisions[-30:]]
     assert rig.decisions[-1].view.feed is FeedState.STARTING
     assert min(loads) > 0.99 * 48 and loads[10:] == pytest.approx([0.6 * reads] * 20)
+
+
+@pytest.mark.parametrize(("first", "believed"), [((6.1, 6.2), 10.5), ((15.1, 15.2), 15.2)])
+def test_after_a_night_a_new_coal_is_believed_and_an_empty_belt_is_not(rig, first, believed):
+    rig.run(4000, feed_flow=0.0, clean_ash=6.0)
+    rig.run(300, feed_flow=600.0)
+    for ash in first:
+        decision = rig.run(300, clean_ash=ash)
+    assert decision.view.values["clean_ash"] == believed

@@ -114,6 +114,13 @@ def test_8_each_reagent_moves_by_its_own_gain(gains, split, frother, collector):
     assert doses == pytest.approx({"frother": frother, "collector": collector}, abs=0.01)
 
 
+@pytest.mark.parametrize(("gains", "collector"), [([3, -1], 573.11), ([3, -2], 602.50)])
+def test_8_a_cut_takes_a_collector_that_kills_the_froth_along(gains, collector):
+    # With a gain of −2 it joins by three quarters, which leaves half of the frother's gain.
+    doses = law_with(gains).doses(-0.2, -0.2, AT_50_T_H, make_settings())
+    assert doses == pytest.approx({"frother": 81.87, "collector": collector}, abs=0.01)
+
+
 @pytest.mark.parametrize(("gains", "collector"), [([1, 2], 944.90), ([3, -1], 700.00)])
 def test_8_only_a_reagent_that_works_makes_up_for_one_at_its_limit(gains, collector):
     # Frother lacks 0.2, which is 0.1 of a collector with twice its gain: 700 e^0.3.

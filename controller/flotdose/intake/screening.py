@@ -109,6 +109,8 @@ class Assay(Screen):
         """Its age counts from no earlier than this, since a stopped bank gives no samples."""
         self.idle = False
         """Whether there may be no coal at the sampler, so that it reads anything."""
+        self.empty: float | None = None
+        """What it read at the end of a long stop. A result far from that is of coal."""
         self._reference: float | None = None
         """What a jump is measured from: the last value, or the last before a stop."""
 
@@ -138,7 +140,7 @@ class Assay(Screen):
                 self.value = self._reference = reading.value
                 self.time, self._verdict = reading.time, Quality.GOOD
             return None
-        if self.idle:
+        if self.idle and not jumps(reading.value or 0, self.empty, self.signal):
             self._suspect = None  # An empty belt confirms nothing.
         result = self.judge(reading, max_age_s=self.signal.stale_s)
         self._verdict = self.quality

@@ -91,6 +91,7 @@ class Intake:
         self._rows = RowBuilder()
         self._entered: list[Result] = []
         self._before: float | None = None
+        self._stood_s = 0.0
         self._settled_since = self._stopped_at = -math.inf
         self.configure(settings)
 
@@ -223,6 +224,7 @@ class Intake:
     def _take_assays(self, now: float, dt: float, readings: Mapping[str, Reading]) -> list[Result]:
         results, self._entered = self._entered, []
         stopped, spacing_s = self.feed.state is FeedState.STOPPED, self._settings.control.row_s / 2
+        self._stood_s = self._stood_s + dt if stopped else 0.0
         if stopped:
             self._stopped_at = now
         # Thin feed on either side of a stop leaves the sampler without coal too.
@@ -232,6 +234,10 @@ class Intake:
         interrupted = stopped or thin
         for name, assay in self.assays.items():
             assay.idle = now - self._stopped_at < PASSAGE_S
+            if stopped and self._stood_s < PASSAGE_S:
+                assay.empty = None
+            elif stopped and (reading := readings.get(name)):
+                assay.empty = reading.value
             if name in readings and (result := assay.update(readings[name], spacing_s)):
                 results.append(result)
             # A stop runs the age backwards: a short one pauses it, and a night starts it afresh.

@@ -6,12 +6,14 @@ feed's effect and m_i how far each reagent joins in a move, equation (1) is solv
     c = (r − d) / k,  within the authority,          k = Σ m_i k_i                           (7)
     ln u_i = ln ū_i + ln w + m_i (c − f / k)                                                 (8)
 
-c is the feedback correction, and −f / k the feed-forward beyond a plain g/t ratio. m_i is 1 for a
-reagent that works, and falls to 0 with its gain. Nothing here has any state.
+c is the feedback correction, and −f / k the feed-forward beyond a plain g/t ratio. In a rise, m_i
+is 1 for a reagent that works, and falls to 0 with its gain. In a cut all reagents join, or the one
+that kills the froth would be left in excess. Nothing here has any state.
 """
 
 import math
 from collections.abc import Iterable, Sequence
+from operator import sub
 from typing import NamedTuple, Self
 
 from flotdose.intake.view import View
@@ -26,13 +28,16 @@ class Directions(NamedTuple):
 
     gains: list[float]
     weights: list[float]
-    """m_i."""
+    """m_i in a rise."""
     gain: float
-    """k."""
+    """k in a rise."""
     axis: list[float]
     """What each log dose adds to the split. A move for ash adds nothing, whoever joins in it."""
     per_split: list[float]
     """How far each moves for a unit of the split."""
+    cuts: list[float]
+    cut_gain: float
+    """m_i and k in a cut."""
 
     @classmethod
     def of(cls, gains: list[float], sides: Sequence[float]) -> Self:
@@ -42,7 +47,19 @@ class Directions(NamedTuple):
         frothers = collectors - dot(sides, weights)
         axis = [side * (frothers if side > 0 else collectors) for side in sides]
         length = dot(axis, axis) or 1.0
-        return cls(gains, weights, dot(weights, gains), axis, [each / length for each in axis])
+        per_split, gain = [each / length for each in axis], dot(weights, gains)
+        # A reagent that lowers the ash joins only so far that a cut keeps half of the gain.
+        joins = gain / max(2 * (gain - sum(gains)), gain)
+        cuts = [m + joins * (1 - m) for m in weights]
+        return cls(gains, weights, gain, axis, per_split, cuts, dot(cuts, gains))
+
+    def shares(self, move: float) -> list[float]:
+        """m_i."""
+        return self.weights if move > 0 else self.cuts
+
+    def move_for(self, ash: float) -> float:
+        """The move that changes clean ash by so many points."""
+        return ash / (self.gain if ash > 0 else self.cut_gain)
 
 
 class Law(NamedTuple):
@@ -79,19 +96,18 @@ class Law(NamedTuple):
         return min(max(correction, self.least), self.most)
 
     def correction(self, target: float, ash_at_centre: float) -> float:
-        return self.bounded((target - ash_at_centre) / self.directions.gain)  # (7)
+        return self.bounded(self.directions.move_for(target - ash_at_centre))  # (7)
 
     def moved(self, move: float) -> list[float]:
         """The log doses for a unit of load, after this move from the centre."""
-        pairs = zip(self.centre, self.directions.weights, strict=True)
+        pairs = zip(self.centre, self.directions.shares(move), strict=True)
         return [centre + weight * move for centre, weight in pairs]  # (8)
 
     def matching(self, doses: list[float], forward: float) -> tuple[float, list[float]]:
         """The correction and the bumpless offsets with which it would give these log doses."""
-        gains, weights, gain, *_ = self.directions
-        gaps = [dose - advised for dose, advised in zip(doses, self.moved(forward), strict=True)]
-        correction = self.bounded(dot(gains, gaps) / gain)
-        return correction, [gap - m * correction for gap, m in zip(gaps, weights, strict=True)]
+        ash = dot(self.directions.gains, map(sub, doses, self.moved(forward)))
+        correction = self.bounded(self.directions.move_for(ash))
+        return correction, [*map(sub, doses, self.moved(forward + correction))]
 
     def doses(
         self, move: float, correction: float, view: View, settings: Settings
@@ -115,7 +131,7 @@ class Law(NamedTuple):
         self, move: float, correction: float, view: View, names: Iterable[str]
     ) -> dict[str, Terms]:
         """Whatever feedback and the split do not account for is the feed's."""
-        _, weights, _, _, per_split = self.directions
+        weights, per_split = self.directions.shares(move), self.directions.per_split
         usual_load = log(view.usual_load if view.usual_load < math.inf else view.load)
         each = zip(names, self.baseline, self.moved(move), weights, per_split, strict=True)
         terms = {}

@@ -78,7 +78,7 @@ class SplitSearch:
     ) -> None:
         view, model, config = situation.view, self._model, situation.settings.target
         assert config
-        gains, _, _, axis, _ = estimator.directions
+        gains, axis = estimator.directions.gains, estimator.directions.axis
         self.demand += (demand - self.demand) * min(view.dt / tuning.SETTLING_S, 1)
         if not news or situation.settings.learning.frozen:
             return
@@ -140,7 +140,9 @@ class SplitSearch:
         if len(splits):
             low, high = splits[0], splits[-1]
             swing = min(swing, (high - low) / 2)
-            values = -belief.curvature / 2 * (splits - belief.best) ** 2 - bills
+            # A cut may have shifted the split already.
+            shift = dot(law.directions.axis, map(sub, law.moved(correction), law.centre))
+            values = -belief.curvature / 2 * (splits + shift - belief.best) ** 2 - bills
             best = min(max(splits[values.argmax()], low + swing), high - swing)
             self.centre += min(max(float(best) - self.centre, -tuning.MOST_MOVE), tuning.MOST_MOVE)
         self._side = -self._side or (1 if self.centre >= self.offset else -1)
@@ -150,7 +152,7 @@ class SplitSearch:
         """The splits that are allowed at this ash, and their bills in points of tailings ash."""
         view, settings = situation.view, situation.settings
         assert settings.target
-        gains, weights, gain, _, per_split = law.directions
+        gains, weights, gain, _, per_split, *_ = law.directions
         reach = np.add(self.audit.standing.reach, tuning.LEAST_SWING)
         below, above = np.minimum(reach, math.log(settings.target.split_band))
         splits = np.linspace(-below, above, 101)

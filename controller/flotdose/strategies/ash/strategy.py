@@ -116,8 +116,8 @@ class TargetStrategy:
             if recalls:
                 estimator.recall(situation)
         news = estimator.observe(situation, forward, deaf=hand_over.state is State.RIDING_OUT)
-        usual, (_, weights, gain, *_) = self._usual(situation), estimator.directions
-        demand = (aim - estimator.ash_at(usual)) / gain
+        usual = self._usual(situation)
+        demand = estimator.directions.move_for(aim - estimator.ash_at(usual))
         dosing = Dosing(demand, self._saturated, self._search.offset, estimator.bias)
         loss, normal = self._guard.watch(situation, forward.model, dosing), self._guard.normal
 
@@ -129,7 +129,8 @@ class TargetStrategy:
             elif reset is Reset.TO_G_T_IN_USE:
                 self._keep_in_use(situation, forward, aim, ours=situation.driving and new_basis)
             elif reset is Reset.TO_BEFORE_FAULT and normal:
-                doses = [u + m * normal.demand for u, m in zip(usual, weights, strict=True)]
+                shares = estimator.directions.shares(normal.demand)
+                doses = [u + m * normal.demand for u, m in zip(usual, shares, strict=True)]
                 # The clean sampler goes on seeing the fault's coal for some lags.
                 self._assume(doses, aim, view.now + 4 * forward.model.clean.timing.lag_s)
         if self._offsets and hand_over.state is State.CONTROLLING and view.settled:
