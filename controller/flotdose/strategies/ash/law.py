@@ -32,7 +32,7 @@ class Directions(NamedTuple):
     gain: float
     """k in a rise."""
     axis: list[float]
-    """What each log dose adds to the split. A move for ash adds nothing, whoever joins in it."""
+    """What each log dose adds to the split. A rise for ash adds nothing, whoever joins in it."""
     per_split: list[float]
     """How far each moves for a unit of the split."""
     cuts: list[float]
