@@ -167,9 +167,9 @@ def trimming(**changes):
 def test_the_trim_does_not_wind_up_while_every_pump_is_at_a_limit():
     def error_after(hours):
         loop = trimming(frother={"min": 90}, collector={"min": 630})
-        loop.bank.coal = 1.2
+        loop.bank.coal = 2.0
         assert loop.run(60 * hours).limits.keys() == {"frother", "collector"}
-        assert loop.correction > 0.7
+        assert loop.correction > math.exp(-2.0 / 3)  # No further than would mend the ash.
         loop.bank.coal = 0.0
         loop.run(300)
         return loop.bank.errors[-1]

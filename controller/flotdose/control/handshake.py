@@ -89,7 +89,7 @@ class Handshake:
     @property
     def manual(self) -> bool:
         """Whether the PLC's tags say that people set the doses."""
-        return {0}.issuperset(map(self.value, self._takeovers))
+        return all(self.value(name) == 0 for name in self._takeovers)
 
     @property
     def flows(self) -> dict[str, float | None]:

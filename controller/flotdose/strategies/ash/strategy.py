@@ -166,9 +166,8 @@ class TargetStrategy:
         view, names, hand_over = situation.view, situation.settings.reagents, self._hand_over
         in_use = baseline.logs(_ratios_to_keep(view, ours=ours))
         if hand_over.baseline is None:  # A recipe is a guess, and the plant's own g/t is not.
-            hand_over.baseline = dict(zip(names, self._usual(situation), strict=True)) | dict(
-                in_use
-            )
+            recipe = dict(zip(names, self._usual(situation), strict=True))
+            hand_over.baseline = {**recipe, **in_use}
         law = self._law(situation, forward)
         ahead = -forward.effect / law.directions.gain
         doses = [*map(in_use.get, names, law.moved(ahead))]
@@ -205,10 +204,8 @@ class TargetStrategy:
             return
         if forward.culprit:
             yield Condition(Alarm.OUTSIDE_MODEL, "", forward.culprit)
-        bounds, correction = (
-            {*map(situation.limits.get, situation.settings.reagents)},
-            self._correction,
-        )
+        bounds = {situation.limits.get(name) for name in situation.settings.reagents}
+        correction = self._correction
         self._saturated = situation.driving and (correction >= law.most or bounds <= MOST)
         if situation.driving and not law.least < correction < law.most:
             factor = math.exp(correction)
