@@ -100,7 +100,8 @@ class SplitSearch:
         view, audit, notes = situation.view, self.audit, list[Note]()
         at_least_dose = correction <= law.least
         resting = self.off or _obstacle(situation, self._model, losing, at_least_dose)
-        if losing or at_least_dose or situation.manual:
+        retreats = losing or at_least_dose
+        if retreats or situation.manual:
             audit.interrupt()
         if self.off or not (situation.driving and view.settled):
             self._calm_s = 0.0
@@ -108,7 +109,7 @@ class SplitSearch:
 
         self._calm_s += view.dt
         self._held_s += view.dt
-        if losing:  # Whatever the cause, the operators' split does no worse than they would.
+        if retreats:  # Whatever the cause, the operators' split does no worse than they would.
             self.centre = 0.0
         elif audited := audit.observe(situation, self._model, self.offset):
             notes.append(("audit", audited.fields()))
@@ -146,7 +147,13 @@ class SplitSearch:
             best = min(max(splits[values.argmax()], low + swing), high - swing)
             self.centre += min(max(float(best) - self.centre, -tuning.MOST_MOVE), tuning.MOST_MOVE)
         self._side = -self._side or (1 if self.centre >= self.offset else -1)
-        self._probe, self._held_s = self.centre + self._side * float(swing), 0.0
+        step, moves = (
+            self._side * float(swing),
+            zip(law.directions.per_split, law.directions.gains, strict=True),
+        )
+        # A reagent whose gain is negative is never raised just to see.
+        raises_it = any(gain < 0 < per_split * step for per_split, gain in moves)
+        self._probe, self._held_s = self.centre + step * (not raises_it), 0.0
 
     def _prospects(self, situation: Situation, law: Law, correction: float) -> tuple[Array, Array]:
         """The splits that are allowed at this ash, and their bills in points of tailings ash."""
@@ -163,8 +170,6 @@ class SplitSearch:
             doses[name] = now * np.exp(move * (splits - self.offset))
             low, high = (limit(end, reagent, view.solids_tph)[0] for end in (0, math.inf))
             allowed &= (low <= doses[name]) & (doses[name] <= high)
-            if gains[i] < 0:  # It is never raised, so the probe stays below the centre.
-                allowed &= move * (splits - self.centre) <= 0
         worth = worth_per_point(view.values, view.solids_tph, settings)
         bills = cost_per_hour(doses, settings) / worth if worth else 0 * splits
         return splits[allowed], bills[allowed]

@@ -85,7 +85,7 @@ class TargetStrategy:
         if self._hand_over.state is State.WAITING and situation.enabled:
             doses |= {name: ratio * view.load for name, ratio in view.steady.items()}
 
-        search, notes = self._search.advance(situation, law, correction, losing=bool(loss))
+        search, notes = self._search.advance(situation, law, correction, losing=self._rests(loss))
         figures = {"t2": forward.t2, "spe": forward.spe, "correction": math.exp(correction)}
         if estimator.bias:
             figures["analyser_bias"] = estimator.bias
@@ -136,9 +136,18 @@ class TargetStrategy:
         if self._offsets and hand_over.state is State.CONTROLLING and view.settled:
             fade = math.exp(-view.dt / tuning.SETTLING_S)
             self._offsets = {n: gap * fade for n, gap in self._offsets.items() if abs(gap) > 1e-3}
-        if not (loss or self._search.off):
+        if not (self._rests(loss) or self._search.off):
             self._search.learn(situation, news, estimator, usual, demand)
         return loss
+
+    def _rests(self, loss: Reason | None) -> bool:
+        """Whether this loss stops the search.
+
+        The lack of a reagent that ash control leaves out may be the very cause, and only the search
+        can find that. So it goes on then, unless a line is plainly blocked.
+        """
+        all_join = min(self._estimator.directions.weights) == 1
+        return bool(loss) and (all_join or self._hand_over.state is State.RIDING_OUT)
 
     def _usual(self, situation: Situation) -> list[float]:
         """The baseline or, until there is one, the recipe. It is empty without either."""
