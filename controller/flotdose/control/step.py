@@ -125,10 +125,11 @@ class Controller:
         return bool(self._fallback.cause) and self._handshake.value(tags.PLC_FALLBACK) is None
 
     def _advise(self, view: View, plc: PlcState, manual: bool) -> Advice:
+        models = self.learner.models
         situation = Situation(
             view,
             self.settings,
-            self.learner.models,
+            models,
             self._handshake.target,
             bool(plc.enabled),
             self._driving and self._mode is Mode.AUTO and bool(plc.enabled),
@@ -138,7 +139,9 @@ class Controller:
             self._soft,
         )
         try:
-            self._soft.update(view, self.learner.models.soft, self.learner.window, self.settings)
+            self._soft.update(
+                view, models.soft, self.learner.window, self.settings, models.response
+            )
         except Exception as error:  # The ash results alone still serve.
             self._soft.fail(error)
         try:

@@ -154,6 +154,18 @@ def _tailings(
     )
 
 
+def response_of(
+    series: AssaySeries, causes: Causes, swarm: Swarm, like: AshResponse
+) -> AshResponse | None:
+    """Equation (1) for a signal that shows the ash at once, with a timing of its own."""
+    if not (regression := _regression(causes, series)):
+        return None
+    timing = find_timing(regression, swarm, usual_timing(series.period_s, like.timing.dead_s))
+    regression = regression.refined(timing)
+    timing = find_timing(regression, swarm, timing)
+    return _learn(regression, timing, series.time[-1], swarm, regression.solve(timing).gains)[0]
+
+
 def _shared_drift(clean: AssaySeries, tailings: AssaySeries, lag_s: float) -> float:
     """The covariance that the two levels gain in a second, at the times of the rarer assay."""
     rarer, other = sorted((clean, tailings), key=lambda series: len(series.time))

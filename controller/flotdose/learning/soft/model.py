@@ -4,15 +4,17 @@ import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flotdose.intake.samples import Sample
+from flotdose.intake.samples import Dating, Sample
 from flotdose.intake.window import Rows, WindowCopy
 from flotdose.learning.outcome import Outcome, swarm_of
-from flotdose.learning.response.model import ResponseModel, trade
+from flotdose.learning.response.causes import Causes
+from flotdose.learning.response.identification import response_of
+from flotdose.learning.response.model import AshResponse, ResponseModel, trade
 from flotdose.learning.series import AssaySeries, Noise, Smoother, lead, measure_noise
 from flotdose.learning.soft import regression
 from flotdose.learning.soft.regression import MEMORIES, Assays, Design, Dynamics
@@ -23,12 +25,17 @@ from flotdose.model.swarm import Swarm
 from flotdose.reasons import Why
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import CLEAN_ASH, TAILINGS_ASH
+from flotdose.value import Ash
 
 MIN_RESULTS = 48
 """With fewer, luck cannot be told from skill."""
 LONGEST_DELAY_MIN = 90
 SETTLING_S = 1800.0
 """After a start, the froth is unlike that of steady running for this long."""
+DOUBT_S = 1200.0
+"""A sample may have been taken this much later than the response model puts it."""
+APART_S = 600.0
+"""Only estimates this far apart have independent errors."""
 TREND_S = 2 * 3600.0
 """T² and SPE judge the indicators less their mean over this long, so that drift is no fault."""
 JUMP = 3.0
@@ -106,6 +113,8 @@ class SoftModel(PlainData):
     """Of tailings ash less `trade` times clean ash, which is what the split can change."""
     trade: float = 0.0
     envelope: Envelope | None = None
+    answer: AshResponse | None = None
+    """How the estimate of clean ash answers the doses and the feed. Without it, it never steers."""
 
 
 class Tested(NamedTuple):
@@ -124,7 +133,7 @@ def optimise(
     upset = np.maximum.accumulate(np.where(rows.settled, -np.inf, rows.time))
     table = record.indicators()
     seen = (rows.time - upset > SETTLING_S) & (2 * np.isnan(table).sum(axis=1) <= len(names))
-    clean = _seen(AssaySeries.of(CLEAN_ASH, record.samples), rows, seen)
+    clean = _seen(AssaySeries.of(CLEAN_ASH, record.samples), rows, seen, response)
     if len(clean.time) < MIN_RESULTS:
         return Outcome(None, Why.SOFT_FEW_RESULTS(results=MIN_RESULTS))
 
@@ -144,7 +153,7 @@ def optimise(
     found = {"clean": _inference(design, tested, lab_noise, incumbent.clean if kept else None)}
 
     exchange = incumbent.trade if incumbent.tailings else trade(response)
-    tailings = _seen(_at_equal_ash(record.samples, exchange), rows, seen)
+    tailings = _seen(_at_equal_ash(record.samples, exchange), rows, seen, response)
     if len(tailings.time) >= MIN_RESULTS:
         other = design.of(tailings)
         rival = incumbent.tailings if dynamics == incumbent.dynamics else None
@@ -157,7 +166,15 @@ def optimise(
 
     used = np.any([each.coefficients for each in found.values()], axis=0)
     smoothed = design.smoothed(dynamics.smoothing)[used]
+    answer = None
+    if response:
+        at = np.flatnonzero(np.diff(time // (APART_S / 60), prepend=-1))
+        ends = rows.time[seen][at] + settings.control.row_s
+        estimates = found["clean"].coefficients[used] @ smoothed[:, at]
+        series = AssaySeries(ends, estimates, ends, 0 * ends, np.full(len(at), Dating.LIVE_DATED))
+        answer = response_of(series, Causes(rows, settings, response.inputs), swarm, response.clean)
     model = SoftModel(
+        answer=answer,
         indicators=tuple(np.array(names)[used].tolist()),
         dynamics=dynamics,
         trade=exchange,
@@ -184,12 +201,24 @@ def _without_jumps(indicators: Array, after_gap: NDArray[np.bool_]) -> Array:
     return indicators
 
 
-def _seen(series: AssaySeries, rows: Rows, seen: NDArray[np.bool_]) -> Assays:
+def _seen(
+    series: AssaySeries, rows: Rows, seen: NDArray[np.bool_], response: ResponseModel | None
+) -> Assays:
     """In minutes, and only those whose sample the indicators saw."""
-    time, value, reported, *_ = series
-    at = np.searchsorted(rows.time, time, "right") - 1
-    keep = (at >= 0) & seen[at] & (time - rows.time[at] < rows.reach_s()[at])
-    return Assays(time[keep] / 60, value[keep], reported[keep] / 60)
+    time = latest_sight(series.time, series.span_s, series.dating, series.reported, response)
+    order = np.argsort(time, kind="stable")
+    at = np.searchsorted(rows.time, time[order], "right") - 1
+    keep = order[(at >= 0) & seen[at] & (time[order] - rows.time[at] < rows.reach_s()[at])]
+    return Assays(time[keep] / 60, series.value[keep], series.reported[keep] / 60)
+
+
+def latest_sight(
+    stamp: Ash, span_s: Ash, dating: Any, reported: Ash, response: ResponseModel | None
+) -> Ash:
+    """The latest time at which indicators can have seen the middle of a sample."""
+    offset_s = np.take(response.clean.timing.offsets_s, dating) - DOUBT_S if response else 0
+    time: Ash = np.minimum(stamp - offset_s - span_s / 2, reported)
+    return time
 
 
 def _at_equal_ash(samples: Iterable[Sample], exchange: float) -> AssaySeries:

@@ -11,8 +11,9 @@ from flotdose.intake.readings import Result
 from flotdose.intake.samples import Sample
 from flotdose.intake.view import View
 from flotdose.intake.window import GAP_S, Row, Window
+from flotdose.learning.response.model import ResponseModel
 from flotdose.learning.soft.indicators import Indicators
-from flotdose.learning.soft.model import SETTLING_S, SoftModel
+from flotdose.learning.soft.model import SETTLING_S, SoftModel, latest_sight
 from flotdose.model.data import Array
 from flotdose.reasons import Why
 from flotdose.settings import tags
@@ -60,16 +61,25 @@ class SoftSensor:
         self._anew, self._failed = True, False
         self._clean_bias = self._tailings_bias = math.nan
 
+    def is_live(self, now: float) -> bool:
+        return not self._anew and now - self._indicators.time <= self._gap_s
+
     def estimate(self, now: float) -> Estimate | None:
         model = self.model
-        live = not self._anew and now - self._indicators.time <= self._gap_s
-        if not (model.clean and live) or math.isnan(self._clean_bias):
+        if not (model.clean and self.is_live(now)) or math.isnan(self._clean_bias):
             return None
         clean = self._clean_bias + self.inferred[-1].clean
         tailings = self._tailings_bias + self.inferred[-1].tailings + model.trade * clean
         return Estimate(clean, model.clean.error, None if math.isnan(tailings) else tailings)
 
-    def update(self, view: View, model: SoftModel, window: Window, settings: Settings) -> None:
+    def update(
+        self,
+        view: View,
+        model: SoftModel,
+        window: Window,
+        settings: Settings,
+        response: ResponseModel | None,
+    ) -> None:
         if model is not self.model:
             self._adopt(model)
         if self._failed:
@@ -83,7 +93,10 @@ class SoftSensor:
             if row.settled and row.time - view.settled_since > SETTLING_S:
                 self._take(row)
         for result in sorted(view.results, key=attrgetter("sampled", "signal")):
-            self._correct(result, window.samples.of(result))
+            if sample := window.samples.of(result):
+                _, _, stamp, reported, span_s, _ = result
+                sight = latest_sight(stamp, span_s, sample.dating, reported, response)
+                self._correct(result, sample, sight)
 
     def fail(self, error: Exception) -> None:
         """It stays out after an error, until a search gives it another model."""
@@ -127,8 +140,8 @@ class SoftSensor:
         while inferred[0].time < time - HISTORY_S:
             inferred.popleft()
 
-    def _correct(self, result: Result, sample: Sample | None) -> None:
-        if not (sample and (then := self._at(result.sampled))):
+    def _correct(self, result: Result, sample: Sample, sight: float) -> None:
+        if not (then := self._at(sight)):
             return
         clean = sample.assays.get(CLEAN_ASH)
         if result.signal == CLEAN_ASH:

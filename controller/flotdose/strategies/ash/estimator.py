@@ -5,14 +5,13 @@ a limit or in manual, and a dose that is still on its way through the bank is no
 """
 
 import math
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable
 from operator import attrgetter
 
 from flotdose.intake.readings import Result
-from flotdose.intake.samples import Dating, Sample
-from flotdose.learning.response.model import TYPICAL_TRADE, dot, log
+from flotdose.intake.samples import Sample
+from flotdose.learning.response.model import TYPICAL_TRADE, AshResponse, dot, log
 from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, LAB_DELAY_S, TAILINGS_ASH
 from flotdose.strategies.ash import tuning
 from flotdose.strategies.ash.bases import Forward
@@ -38,7 +37,7 @@ class Estimator:
         """When the newest clean ash that counted was sampled."""
         self._taken: deque[tuple[Measurement, KalmanFilter]] = deque()
         """Each measurement, with the filter as it was before."""
-        self._soft_restarted, self._dating, self._analysed = True, Dating.LIVE_DATED, 0.0
+        self._soft_restarted, self._analysed = True, 0.0
 
     def start(self, situation: Situation, forward: Forward) -> None:
         """Begin on a new basis."""
@@ -66,6 +65,7 @@ class Estimator:
         if not self._dynamics.is_of(forward.model, soft.model, settings):
             self._dynamics = Dynamics(forward.model, soft.model, settings)
             self._keep(self._filter)
+            self._soft_restarted = True
         self._extra = sum(forward.extras) / len(forward.extras)
         for row in view.rows:
             steady = row.settled or view.settled_since <= row.time
@@ -88,12 +88,17 @@ class Estimator:
         return self._level + dot(gains, doses) - sum(gains) * (load + self._extra)
 
     def _measured(
-        self, instrument: Instrument, value: float, variance: float, end: float, span_s: float = 0
+        self,
+        instrument: Instrument,
+        ash: AshResponse,
+        value: float,
+        variance: float,
+        end: float,
+        span_s: float = 0,
     ) -> Measurement | None:
         """Of a sample that truly ended then. None unless the model held for it."""
         model, is_tailings = self._dynamics.model, instrument is TAILINGS
-        ash = model.tailings if is_tailings else model.clean
-        if not ash or end <= self._since or not (seen := self._trace.seen(end, span_s, ash.timing)):
+        if end <= self._since or not (seen := self._trace.seen(end, span_s, ash.timing)):
             return None
         value -= dot(
             ash.slopes, model.unusual([*map(seen.inputs.get, model.inputs, model.means)])[0]
@@ -119,9 +124,9 @@ class Estimator:
             elif not (sample.dated or dynamics.model.identified):
                 offset_s = since_s  # It may be as late as results are far apart.
             if instrument is ANALYSER:
-                self._analysed, self._dating = sample.end, sample.dating
+                self._analysed = sample.end
             end = min(sample.end - offset_s, sample.reported + ash.timing.dead_s)
-            if new := self._measured(instrument, result.value, variance, end, result.span_s):
+            if new := self._measured(instrument, ash, result.value, variance, end, result.span_s):
                 news += [] if self._insert(new) else [new]
                 if instrument is not TAILINGS:
                     self.time = max(self.time, sample.end)
@@ -129,29 +134,18 @@ class Estimator:
 
     def _take_soft(self, situation: Situation) -> None:
         """It counts only while results hold its bias: after the first, and until they are stale."""
-        inferred, inference, dynamics = (
-            situation.soft.inferred,
-            situation.soft.model.clean,
-            self._dynamics,
-        )
-        assert inference
-        dead_s, _, feed_dead_s, offsets_s = dynamics.model.clean.timing
-        offset_s = offsets_s[self._dating]
-        known_until = situation.view.now + min(dead_s, feed_dead_s) + offset_s
-        first = bisect_right(inferred, self._soft_time, key=attrgetter("time"))
-        for stamp, clean, _, restarted in map(inferred.__getitem__, range(first, len(inferred))):
-            if stamp > known_until:
-                break
-            self._soft_restarted |= restarted
-            if (
-                stamp - self._soft_time < tuning.SOFT_EVERY_S
-                or stamp - self.time > dynamics.stale_s
-            ):
-                continue
-            value, variance = clean / inference.response, dynamics.variances[SOFT]
-            if new := self._measured(SOFT, value, variance, stamp - offset_s):
-                self._insert(new._replace(restarted=self._soft_restarted))
-                self._soft_time, self._soft_restarted = stamp, False
+        soft, dynamics = situation.soft, self._dynamics
+        assert soft.model.clean
+        end = situation.view.rows[-1].time + situation.settings.control.row_s
+        if not (soft.is_live(end) and (answer := soft.model.answer) and dynamics.model.identified):
+            self._soft_restarted = True
+        elif end - self._soft_time >= tuning.SOFT_EVERY_S and end - self.time <= dynamics.stale_s:
+            value, variance = soft.inferred[-1].clean, dynamics.variances[SOFT]
+            if new := self._measured(SOFT, answer, value, variance, end):
+                # Only what the doses do not explain is news of the coal.
+                coal = (new.value - dot(answer.gains, new.doses)) / soft.model.clean.response
+                self._insert(new._replace(value=coal, restarted=self._soft_restarted))
+                self._soft_time, self._soft_restarted = end, False
 
     def _insert(self, new: Measurement) -> bool:
         """In the order of sampling. Returns whether it corrects an earlier one."""

@@ -23,7 +23,7 @@ import numpy as np
 
 from flotdose.learning.response.model import GAIN_VARIATION, ResponseModel, dot
 from flotdose.learning.series import Noise
-from flotdose.learning.soft.model import SoftModel
+from flotdose.learning.soft.model import APART_S, SoftModel
 from flotdose.model.data import Array
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, COLLECTOR, FROTHER
@@ -47,7 +47,7 @@ class Instrument(IntEnum):
 _IDENTITY = np.eye(7)
 _H = [
     _IDENTITY[places].sum(axis=0)
-    for places in ([LAGGED, BIAS], [LAGGED], [LAGGED, SOFT_BIAS], [TAILINGS])
+    for places in ([LAGGED, BIAS], [LAGGED], [CLEAN, SOFT_BIAS], [TAILINGS])
 ]
 
 
@@ -83,7 +83,7 @@ class Dynamics:
         self.tailings_gains = [margin * gain for gain in tailings.gains]
 
         soft = soft_model.clean.noise if soft_model.clean else Noise(0, 0)
-        soft_variance = soft.variance * tuning.SOFT_APART_S / tuning.SOFT_EVERY_S
+        soft_variance = soft.variance * APART_S / tuning.SOFT_EVERY_S
         variances = clean.noise.variance, tuning.LAB_SD**2, soft_variance, tailings.noise.variance
         self.variances = [max(variance, tuning.LEAST_SD**2) for variance in variances]
         """R for each instrument."""
@@ -216,8 +216,12 @@ class KalmanFilter(NamedTuple):
         step[LAGGED, CLEAN], step[LAGGED, LAGGED] = followed, 1 - followed
         split = dot(dynamics.sides, moved)
         step[:TAILINGS, CLEAN_SHARE] = step[TAILINGS, TAILINGS_SHARE] = split
-        state = step.dot(self.state)
-        state[:TAILINGS] += dot(dynamics.gains, moved)
+        step[
+            SOFT_BIAS, CLEAN_SHARE
+        ] = -split  # The soft sensor tells of the coal, without the doses.
+        state, effect = step.dot(self.state), dot(dynamics.gains, moved)
+        state[:TAILINGS] += effect
+        state[SOFT_BIAS] -= effect
         state[TAILINGS] += dot(dynamics.tailings_gains, moved)
 
         drift = dynamics.drift_in(seconds)

@@ -37,8 +37,8 @@ LEAST_KEPT = 0.4
 """However rare the results are, a run of them keeps this part of its past."""
 FIRST_COAL_S, FIRST_COAL_SD = 10 * MINUTE, 1.0
 """The first coal after a start comes for this long, and is about this far off in ash."""
-SOFT_EVERY_S, SOFT_APART_S = 2 * MINUTE, 10 * MINUTE
-"""The soft sensor is heard this often. Only readings this far apart have independent errors."""
+SOFT_EVERY_S = 2 * MINUTE
+"""The soft sensor is heard this often."""
 
 # The pacing of the pumps.
 MOVEMENT_ALLOWANCE = 0.9
