@@ -2,6 +2,7 @@
 
 import math
 from copy import deepcopy
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 from flotdose.control.decision import Memory, outputs
 from flotdose.intake.readings import Reading
+from flotdose_adapters.simulation.plant.spec import Optics, random_plant
+from flotdose_adapters.simulation.trial import Trial
 from flotdose_adapters.wording import words
 from tests.strategies.bank import FEATURES, commissioned, make_settings
 
@@ -60,6 +63,14 @@ def test_a_camera_cuts_the_ash_error_and_says_how_sure_it_is(seeing, unaided):
     assert error == pytest.approx(outputs(last)["soft_ash_sd"], rel=0.5)
     assert outputs(last)["soft_ash"] == last.advice.figures["soft_ash"]
     assert all(c.alarm.value.code != 48 for d in loop.decisions for c in d.alarms)
+
+
+def test_composites_that_are_stamped_at_their_start_do_not_make_the_camera_ring():
+    spec = replace(random_plant(3016, "lab"), stop_h=0)
+    assert (spec.lab.stamp, spec.lab.span_min) == ("start", 60)
+    trials = (Trial(replace(spec, camera=optics), 3 * 1440) for optics in (Optics(), None))
+    aided, alone = (trial.run("target").score().rms_ash_error for trial in trials)
+    assert aided < 1.05 * alone
 
 
 def test_features_that_say_nothing_of_ash_change_nothing(unaided):

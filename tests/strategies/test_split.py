@@ -116,3 +116,11 @@ def test_a_dear_collector_turns_the_search_round():
     loop = commissioned(settings.model_copy(update={"reagents": reagents}), calm=False)
     loop.run(1440)
     assert fmean(splits(loop)[-600:]) < -0.1
+
+
+@pytest.mark.parametrize("best", [0.5, -0.5])
+def test_a_collector_that_lowers_the_ash_goes_where_the_tailings_say(best):
+    loop = probing(collector_share=-0.2, best_split=best, drift=0.003)
+    loop.run(2 * 1440)
+    assert fmean(splits(loop)[-1440:]) == pytest.approx(best, abs=0.25)
+    assert all(probe["probe"] <= probe["centre"] for probe in probes(loop) if probe["centre"] > 1)
