@@ -21,7 +21,17 @@ from flotdose_adapters.translation import DOMAIN, ENGLISH, LANGUAGES, LOCALES, T
 from flotdose_adapters.wording import DOSERS, MODES, WORDING
 
 TRANSLATED = [code for code in LANGUAGES if code != ENGLISH]
-OTHER_TERMS = ("up", "down", "no_alarm", "not running", "doses in use", "strategy", "console")
+OTHER_TERMS = (
+    "up",
+    "down",
+    "no_alarm",
+    "not running",
+    "doses in use",
+    "strategy",
+    "console",
+    "ledger",
+    "unknown",
+)
 """These are names that no table lists."""
 
 
@@ -54,15 +64,15 @@ def compiled(catalogue: Catalog) -> bytes:
 
 
 def _texts() -> Iterator[str]:
-    """Those in the tables, and each that stands in a call of `tr`."""
+    """Those in the tables, and each that stands in a call of `tr` or `Text`."""
     for alarm in Alarm:
-        yield from (alarm.value.happened, alarm.value.consequence, alarm.value.remedy)
+        yield from filter(None, alarm.value[3:])
     yield from (*WORDING.values(), *MODES.values(), *DOSERS.values())
     for path in sorted(LOCALES.parent.rglob("*.py")):
         # Before Python 3.12, Babel's own reader would miss a call within an f-string.
         for node in ast.walk(ast.parse(path.read_bytes())):
             match node:
-                case ast.Call(ast.Name("tr"), [ast.Constant(str(text))]):
+                case ast.Call(ast.Name("tr" | "Text"), [ast.Constant(str(text))]):
                     yield text
     for path in sorted(LOCALES.parent.rglob("*.html")):
         template = jinja2.Environment().parse(path.read_text("utf-8"))

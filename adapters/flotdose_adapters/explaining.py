@@ -43,7 +43,7 @@ class Yield(NamedTuple):
 
 def yield_of(decision: Decision) -> Yield:
     view, target = decision.view, decision.settings.target
-    if view.feed is FeedState.STOPPED:
+    if view.feed is FeedState.STOPPED or not view.usable:
         return Yield()
     ashes = [view.values.get(name) for name in (CLEAN_ASH, TAILINGS_ASH) if name not in view.lost]
     if not target or len(ashes) < 2 or None in ashes:
@@ -73,6 +73,16 @@ def _explained(name: str, exact: DoseParts, unit: str, limit: str | None) -> Exp
     decimals = decimals_for(max(total, exact.baseline))
     dose, heading = round(total, decimals) + 0.0, round(heading, decimals) + 0.0
     parts = _rounded_to_sum(terms, dose, decimals)
+    held, blend = parts.pop("held"), parts.pop("blend")
+    if held:
+        said = tr(
+            "{reagent} {dose} {unit} is held at the last g/t, as there is no advice.",
+            reagent=label(name),
+            dose=f"{dose:.{decimals}f}",
+            unit=unit,
+        )
+        return Explained(dose, {"held": held}, heading, decimals, said)
+    parts |= {"blend": blend} if blend else {}
     moves = {
         part: f"{'−' if value < 0 else '+'} {abs(value):.{decimals}f}"
         for part, value in parts.items()
@@ -85,6 +95,8 @@ def _explained(name: str, exact: DoseParts, unit: str, limit: str | None) -> Exp
         dose=f"{dose:.{decimals}f}",
         unit=unit,
     )
+    if blend:
+        said = tr("{sum} {blend} blending in", sum=said, blend=moves["blend"])
     if limit:
         said = tr("{sum} ({limit})", sum=said, limit=term(limit))
     if heading == dose:

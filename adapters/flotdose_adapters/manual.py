@@ -44,8 +44,8 @@ alarm, and the `status` tag holds it in its last two digits.
 
 `make docs` generates this page from `controller/flotdose/alarms.py`.
 
-| code | alarm | level | delay | what happened | what the controller does | what to do |
-|---|---|---|---|---|---|---|
+| code | alarm | level | delay | what happened | the controller | the operator | the engineer |
+|---|---|---|---|---|---|---|---|
 """
 
 

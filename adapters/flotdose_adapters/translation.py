@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 DOMAIN = "flotdose"
 LOCALES = Path(__file__).with_name("locale")
@@ -17,6 +18,13 @@ LANGUAGES = {ENGLISH: "English", "zh": "中文"}
 TERM = "term"
 """The context of names that programs read too: modes, alarms, signals and so on."""
 
+_SPELLINGS = {
+    "plc": "PLC",
+    "opcua": "OPC UA",
+    "mqtt": "MQTT",
+    "modbus": "Modbus",
+    "sparkplug": "Sparkplug",
+}
 _current = ContextVar("language", default=ENGLISH)
 
 
@@ -51,6 +59,27 @@ def tr(message: str, /, **values: object) -> str:
     return _catalogue(language()).gettext(message).format(**values)
 
 
+class Text(str):
+    """An English sentence that can be translated later, by whoever shows it."""
+
+    message: str
+    values: dict[str, object]
+
+    def __new__(cls, message: str, /, **values: object) -> Self:
+        text = super().__new__(cls, message.format(**values))
+        text.message, text.values = message, values
+        return text
+
+    def translated(self) -> str:
+        values = {k: v.translated() if isinstance(v, Text) else v for k, v in self.values.items()}
+        return tr(self.message, **values)
+
+
+def text_of(error: BaseException) -> str:
+    """Like `str`, but a `Text` stays one."""
+    return error.args[0] if error.args and isinstance(error.args[0], Text) else str(error)
+
+
 def term(name: str) -> str:
     """A name like `clean_ash` in the current language. One that a site made up stays as it is."""
     return _catalogue(language()).pgettext(TERM, name)
@@ -58,8 +87,12 @@ def term(name: str) -> str:
 
 def label(name: str) -> str:
     """A term as a heading: `plc_lost` is `PLC lost`. Letter case that a site chose is kept."""
-    text = re.sub(r"\bplc\b", "PLC", term(name).replace("_", " "))
+    text = spelt(term(name).replace("_", " "))
     return text[:1].upper() + text[1:] if text[1:2].islower() else text
+
+
+def spelt(text: str) -> str:
+    return re.sub(rf"\b({'|'.join(_SPELLINGS)})\b", lambda word: _SPELLINGS[word[0]], text)
 
 
 @cache

@@ -1,7 +1,7 @@
 """Every reason that the controller gives is put into words here, and nowhere else."""
 
 from flotdose.reasons import Reason, Why
-from flotdose_adapters.translation import term, tr
+from flotdose_adapters.translation import Text, term, tr
 
 WORDING = {
     Why.STARTED: "started",
@@ -31,14 +31,7 @@ WORDING = {
     Why.HEARTBEAT_MISSED: "the PLC missed the heartbeat",
     Why.ANOTHER_SERVICE: "another service is writing to this PLC",
     Why.LATE: "{seconds:.2f} s late",
-    Why.NOT_AN_ASSAY: "{signal} is not an assay. Choose from: {assays}",
-    Why.NOT_TAKEN: "{signal} = {value} was not taken: {cause}",
-    Why.FROM_THE_FUTURE: "its sampling time is in the future",
-    Why.TOO_LONG_AGO: "it was sampled over {days:.0f} days ago. Check the date",
-    Why.OUTSIDE_RANGE: "it is outside the configured range, {low} to {high}",
-    Why.FAR_FROM_LAST: "it is far from the last result, {last}. If it is right, enter it again",
-    Why.ALL_THE_SAME: "the last dozen results were all the same",
-    Why.NO_MEASUREMENT: "it is no measurement",
+    Why.PAUSED: "the service or its computer was paused for {seconds:.0f} s",
     Why.RESPONSE_KNOWN: "the response of ash to the doses is known",
     Why.RESPONSE_UNKNOWN: "the history does not show how ash responds to the doses",
     Why.NO_MODEL: "no model has been learnt yet",
@@ -142,6 +135,8 @@ DOSERS = {
 
 def words(reason: Reason | str | None) -> str:
     """In the current language. Text that an adapter gave as its own reason passes as it is."""
+    if isinstance(reason, Text):
+        return reason.translated()
     if not isinstance(reason, Reason):
         return term(reason or "")
     worded = {name: _parameter(value) for name, value in reason.parameters.items()}

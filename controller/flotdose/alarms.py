@@ -30,9 +30,13 @@ class AlarmSpec(NamedTuple):
     happened: str
     consequence: str
     remedy: str
+    """What an operator can do, with nothing but the plant and a browser."""
+    engineer: str = ""
+    """What is left for someone with the config and a terminal."""
 
 
 INFO, WARNING, ERROR = Severity
+_TELL = "Tell the engineer. Dosing needs nothing from you."
 
 
 @unique
@@ -43,33 +47,37 @@ class Alarm(Enum):
     INPUT_LOST = AlarmSpec(
         10, ERROR, 5,
         "A signal that dosing depends on is missing, Bad, stale, flat or out of range.",
-        "Keeps the last g/t, and hands back to the PLC after plc.hold_s.",
-        "Check the instrument and its tag, or the range under [signals].",
+        "Keeps the last g/t for some minutes, and then hands back to the PLC.",
+        "Look at the instrument. If it stays out, dose by hand.",
+        "Check its tag, and its range under [signals]. The wait is plc.hold_s.",
     )
     SIGNAL_FAULT = AlarmSpec(
         11, WARNING, 10,
         "A signal is missing, Bad, stale, flat or out of range.",
         "Doses on without it, from its last good value, and does not learn from it.",
-        "Check the instrument and its tag, or the range under [signals].",
+        "Look at the instrument, and report it if it stays out.",
+        "Check its tag, and its range under [signals].",
     )
     ASSAY_REJECTED = AlarmSpec(
         12, WARNING, 0,
         "An assay is Bad, out of range, frozen, or far from the one before.",
         "Ignores it. A jump is believed when the next result confirms it.",
-        "Check the analyser, or enter the right value with `flotdose lab`. If the result may be"
+        "Check the analyser, or enter a lab result. If the result may be"
         " true, check that both reagents reach the pulp.",
     )
     ASH_STALE = AlarmSpec(
         13, WARNING, 10,
-        "The last good assay is older than its stale_s.",
+        "The last good assay is too old.",
         "Freezes the correction that rests on it. Feed-forward goes on.",
         "Check the analyser, or enter a lab result.",
+        "The limit is the assay's stale_s.",
     )
     TARGET_REJECTED = AlarmSpec(
         14, WARNING, 10,
-        "The ash target tag is Bad or further than target.max_shift from target.clean_ash.",
+        "The ash target tag is Bad, or too far from the configured target.",
         "Keeps the last valid target.",
-        "Correct the target on the SCADA, or change [target] and reload.",
+        "Correct the target on the SCADA.",
+        "If it is meant, change target.clean_ash or target.max_shift, and reload.",
     )
     FEED_STOPPED = AlarmSpec(
         15, INFO, 0,
@@ -93,7 +101,8 @@ class Alarm(Enum):
         20, ERROR, 5,
         "The PLC's heartbeat stands still, or a handshake tag is not good.",
         "Sends no setpoint and no heartbeat, so the PLC falls back by itself.",
-        "Check the PLC, its gateway and the network. Then enable again.",
+        "See that the pumps are dosing, and that the PLC runs. Then enable again.",
+        "Check the PLC's gateway and the network, with `flotdose check`.",
     )
     PUMP_LOCAL = AlarmSpec(
         21, WARNING, 0,
@@ -105,7 +114,8 @@ class Alarm(Enum):
         22, ERROR, 0,
         "A pump's read-back or measured flow differs from its setpoint.",
         "Hands back to the PLC, if it was dosing.",
-        "Check the pump, its line, the PLC's clamps and our right to write. Then enable again.",
+        "Check the pump, its line and its tank. Then enable again.",
+        "If those are sound, check the PLC's clamps and our right to write.",
     )
     SHED = AlarmSpec(
         23, ERROR, 0,
@@ -123,43 +133,51 @@ class Alarm(Enum):
         25, ERROR, 0,
         "Another service is writing the heartbeat of this PLC.",
         "Stays out, and writes nothing until that heartbeat has stood still.",
+        "Dose by hand, and call the engineer.",
         "Stop one of the two. Each bank needs its own config and its own tags.",
     )
     LINK_DOWN = AlarmSpec(
         30, ERROR, 5,
         "A server or broker cannot be reached, or refuses us.",
         "Treats its tags as Bad and keeps reconnecting.",
+        "See that the pumps are dosing, and that the PLC and the network have power. Enable again"
+        " once this clears.",
         "Run `flotdose check`.",
     )
     TAG_FAILED = AlarmSpec(
         31, WARNING, 5,
         "A tag is missing on the server, or sends what cannot be read.",
         "Treats it as Bad and keeps trying.",
+        "Watch that value on the SCADA instead, and tell the engineer.",
         "Run `flotdose check`.",
     )
     WRITE_FAILED = AlarmSpec(
         32, ERROR, 5,
         "A write was refused or timed out.",
         "Stops the heartbeat if it was a setpoint, so the PLC falls back by itself.",
+        "See that the pumps are dosing, and call the engineer.",
         "Run `flotdose check`.",
     )
     FLOOD = AlarmSpec(
         33, WARNING, 0,
         "A topic is past the limit on message rate.",
         "Drops the excess.",
+        _TELL,
         "Slow the publisher down.",
     )
     CERTIFICATE_EXPIRING = AlarmSpec(
         34, WARNING, 0,
         "A certificate expires within 30 days.",
         "Nothing yet. The link will fail when it does.",
+        _TELL,
         "Renew it, and have the other side trust the new one.",
     )
     NO_ADVICE = AlarmSpec(
         40, WARNING, 10,
         "The strategy has nothing to advise from.",
         "Stays out of auto, or keeps the last dose and then hands back to the PLC.",
-        "Name a history file in the config, or let it watch the operators for longer.",
+        "Dose by hand. It learns from that.",
+        "Name a history file in the config, or give each reagent a recipe_gpt.",
     )
     OUTSIDE_MODEL = AlarmSpec(
         41, INFO, 900,
@@ -183,7 +201,8 @@ class Alarm(Enum):
         44, INFO, 1800,
         "A dose has stood at its pump range or g/t band for half an hour.",
         "Stays at the limit.",
-        "Check that the limit and the ash target suit this coal.",
+        "Check that the ash target suits this coal.",
+        "Check the reagent's limits in the config.",
     )
     LAB_DISAGREES = AlarmSpec(
         45, WARNING, 0,
@@ -195,14 +214,16 @@ class Alarm(Enum):
         46, WARNING, 0,
         "Tailings ash is far below what this bank normally gives, so coal is going to waste.",
         "Doses on at the operators' split, and learns nothing from the loss while it lasts.",
-        "Check that both reagents reach the pulp, then the analyser, then the coal. If the coal has"
-        " changed for good, set target.usual_tailings_ash.",
+        "Check that both reagents reach the pulp, then the analyser, then the coal. If the froth is"
+        " oily and flat, there is too much collector.",
+        "If the coal has changed for good, set target.usual_tailings_ash.",
     )
     TAILINGS_FLOOR = AlarmSpec(
         47, WARNING, 0,
-        "At the ash target, tailings ash would be below target.min_tailings_ash.",
+        "At the ash target, tailings ash would be below its configured least.",
         "Lets clean ash rise above its target, by up to 3 points.",
         "Check the reagents and the coal, and tell whoever blends the product.",
+        "The least is target.min_tailings_ash.",
     )
     INDICATOR_FAULT = AlarmSpec(
         48, WARNING, 0,
@@ -220,36 +241,42 @@ class Alarm(Enum):
         50, WARNING, 0,
         "A re-optimisation failed.",
         "Keeps the models that it has, and tries again on schedule.",
+        _TELL,
         "Report it, with the log and `flotdose export`.",
     )
     JOURNAL_FAILED = AlarmSpec(
         51, WARNING, 0,
         "The journal cannot be written: the disk is full, slow or locked.",
         "Doses on, and keeps what it can in memory until it can write.",
+        _TELL,
         "Free or fix the disk that holds the state directory.",
     )
     JOURNAL_DAMAGED = AlarmSpec(
         52, WARNING, 0,
         "The journal was damaged.",
         "Set it aside and began a new one.",
+        _TELL,
         "Check the disk. Move the damaged file out of the state directory to clear this alarm.",
     )
     CONFIG_REFUSED = AlarmSpec(
         53, WARNING, 0,
         "A reloaded config was refused.",
         "Runs on with the config that it had.",
+        _TELL,
         "Fix the file and reload again.",
     )
     CYCLE_LATE = AlarmSpec(
         54, WARNING, 10,
         "Cycles start late.",
         "Skips the cycles that it has missed.",
+        _TELL,
         "Find what else loads the computer.",
     )
     INTERNAL_ERROR = AlarmSpec(
         55, ERROR, 0,
         "A part of the service failed.",
         "Goes on without it. Without a strategy it keeps the last dose, then hands back.",
+        "See that the pumps are dosing, and call the engineer.",
         "Report it, with the log.",
     )
 

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
-from flotdose.errors import InputError
-
 
 class Why(StrEnum):
     """A code names one kind of reason. Call it with its parameters to make a `Reason`."""
@@ -39,15 +37,7 @@ class Why(StrEnum):
     HEARTBEAT_MISSED = auto()
     ANOTHER_SERVICE = auto()
     LATE = auto()
-    # Typed assays.
-    NOT_AN_ASSAY = auto()
-    NOT_TAKEN = auto()
-    FROM_THE_FUTURE = auto()
-    TOO_LONG_AGO = auto()
-    OUTSIDE_RANGE = auto()
-    FAR_FROM_LAST = auto()
-    ALL_THE_SAME = auto()
-    NO_MEASUREMENT = auto()
+    PAUSED = auto()
     # Advice.
     RESPONSE_KNOWN = auto()
     RESPONSE_UNKNOWN = auto()
@@ -135,11 +125,3 @@ class Reason:
 
 
 Parameter = Reason | list[Reason] | int | float | str | None
-
-
-class Refused(InputError):
-    """The controller does not take what a person gave it."""
-
-    def __init__(self, reason: Reason) -> None:
-        super().__init__(reason)
-        self.reason = reason

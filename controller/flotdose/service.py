@@ -13,6 +13,9 @@ from flotdose.ports import Clock, Cycle, Link, Observer
 from flotdose.reasons import Reason, Why
 from flotdose.settings import tags
 
+CATCH_UP_S = 5.0
+"""In this time the links hear every tag anew, and two beats of the PLC."""
+
 
 class Outbox:
     """It sends a cycle's values, with one write in flight on each link and nothing queued."""
@@ -58,8 +61,8 @@ class Outbox:
     def conditions(self) -> Iterable[Condition]:
         for link, failures in self._failures.items():
             if failures:
-                detail = "; ".join(f"{tag}: {why}" for tag, why in failures.items())
-                yield Condition(Alarm.WRITE_FAILED, link.name, detail)
+                each = [Why.ALARMED(alarm=tag, subject=why) for tag, why in failures.items()]
+                yield Condition(Alarm.WRITE_FAILED, link.name, Why.SEVERAL(reasons=each))
 
 
 async def _write(link: Link, values: Mapping[str, float]) -> Mapping[str, str]:
@@ -85,6 +88,7 @@ class Service:
         self.outbox = Outbox(links)
         self._links, self._clock, self._observers = links, clock, observers
         self._observer_faults: list[Condition] = []
+        self._pause: tuple[Reason | None, float] = None, -math.inf
 
     async def run(self) -> None:
         """Dose until cancelled. The PLC then misses the heartbeat and falls back by itself."""
@@ -104,7 +108,7 @@ class Service:
         late_s = max(0.0, now - due)
         cut_off = [tag for link in self._links if not link.connected for tag in link.tags]
         news = self.inbox.take(now, self.controller.settings, cut_off)
-        barred = self._bar(now, cut_off)
+        barred = self._after_pause(now, late_s) or self._bar(now, cut_off)
         decision = self.controller.step(now, news, self._faults(late_s), cut_off, barred)
         self.outbox.send({} if barred else outputs(decision), beats=decision.beats, tasks=tasks)
         await asyncio.sleep(0)  # lets the writes leave before the bookkeeping
@@ -114,6 +118,14 @@ class Service:
         self._observer_faults = [
             fault for observer in self._observers for fault in _tell(observer, cycle)
         ]
+
+    def _after_pause(self, now: float, late_s: float) -> Reason | None:
+        """A service that was frozen has heard nothing meanwhile, so its links must catch up."""
+        settings = self.controller.settings
+        if late_s > settings.control.at_least(settings.plc.timeout_s, 3):
+            self._pause = Why.PAUSED(seconds=late_s), now + CATCH_UP_S
+        why, until = self._pause
+        return why if now < until else None
 
     def _bar(self, now: float, cut_off: Sequence[str]) -> Reason | None:
         """Two services would write in turn, so one that hears another's heartbeat stays out."""

@@ -1,6 +1,7 @@
 """`flotdose dashboard` serves the control room's page and the metrics."""
 
 import asyncio
+import ipaddress
 import sys
 from pathlib import Path
 
@@ -37,6 +38,12 @@ log = structlog.get_logger()
     help="A further host name that people open it by.",
 )
 @click.option(
+    "--proxy",
+    metavar="ADDRESS",
+    type=lambda text: str(ipaddress.ip_address(text)),
+    help="The IP address of a reverse proxy, whose X-Forwarded-For is then believed.",
+)
+@click.option(
     "--users",
     type=FILE,
     help="Who may enter assays, from `flotdose user`. Without it the page is read-only.",
@@ -48,6 +55,7 @@ def command(
     private_key: Path | None,
     plain_text: bool,
     names: tuple[str, ...],
+    proxy: str | None,
     users: Path | None,
 ) -> None:
     """Serve a live page of the banks, and /metrics, until SIGTERM or Ctrl-C.
@@ -58,8 +66,10 @@ def command(
     listener = listen(address, certificate, private_key, plain_text=plain_text, names=names)
 
     async def serve() -> None:
-        async with serving(banks, listener, logins):
-            log.info("dashboard", url=listener.url, banks=list(banks), read_only=not logins.exist)
+        async with serving(banks, listener, logins, proxy):
+            log.info(
+                "dashboard", url=listener.url, banks=list(banks), read_only=bool(logins.obstacle())
+            )
             await asyncio.Future()
 
     with logging_to(sys.stdout):

@@ -34,7 +34,7 @@ def command(
     if output:
         check_output(output, "-o", force, inputs=[config_path, directory / JOURNAL])
     # A name is letters and digits, and a unit is shown only if it is one: no cell is a formula.
-    sections = (config.signals | config.reagents).items()
+    sections = (config.assays | config.signals | config.reagents).items()
     headings = {name: f"{name} ({each.unit})" for name, each in sections if is_unit(each.unit)}
     with (
         period_of(directory, config, since, until) as period,

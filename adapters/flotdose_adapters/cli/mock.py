@@ -8,24 +8,19 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from flotdose_adapters.cli.options.plant import plant_options, protocol_option
+from flotdose_adapters.cli.options.plant import plant_options, port_options, protocol_option
 from flotdose_adapters.logs.output import logging_to
 from flotdose_adapters.runtime.assembly import until_stopped
 from flotdose_adapters.simulation.plant.site import Site
 from flotdose_adapters.simulation.plant.spec import PlantSpec
 from flotdose_adapters.simulation.serving import Protocol, serve_alone
 
-PORT = click.IntRange(0, 65535)
-
 
 @click.command()
 @protocol_option
-@click.option("--opcua-port", type=PORT, default=0, help="Without it, a free one.")
-@click.option("--mqtt-port", type=PORT, default=0, help="Without it, a free one.")
-@click.option("--sparkplug-port", type=PORT, default=0, help="Without it, a free one.")
-@click.option("--modbus-port", type=PORT, default=0, help="Without it, a free one.")
+@port_options
 @plant_options
-def command(spec: PlantSpec, protocol: Protocol, **options: int) -> None:
+def command(spec: PlantSpec, protocol: Protocol, ports: dict[str, int]) -> None:
     """Serve the mock plant on loopback until Ctrl-C, and print a config for it.
 
     \b
@@ -36,6 +31,5 @@ def command(spec: PlantSpec, protocol: Protocol, **options: int) -> None:
     the enable button and SIGUSR2 the disable button.
     """
     site = Site(spec, time.time() // 1, spec.history_min)
-    ports = {name.removesuffix("_port"): port for name, port in options.items()}
     with logging_to(sys.stderr), TemporaryDirectory(prefix="flotdose-") as folder:
         asyncio.run(until_stopped(serve_alone(site, Path(folder), protocol, ports)))

@@ -13,7 +13,7 @@ import click
 import structlog
 
 from flotdose_adapters.cli.options.common import Between, listen_option
-from flotdose_adapters.cli.options.plant import plant_options, protocol_option
+from flotdose_adapters.cli.options.plant import plant_options, port_options, protocol_option
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.dashboard.listening import Listener, listen
 from flotdose_adapters.journal.period import period_of
@@ -58,6 +58,7 @@ log = structlog.get_logger()
     help="Watch it in a browser. Without --hours, the plant then runs on until Ctrl-C.",
 )
 @listen_option
+@port_options
 @plant_options
 def command(
     spec: PlantSpec,
@@ -67,6 +68,7 @@ def command(
     scenario: str | None,
     dashboard: bool,
     address: str,
+    ports: dict[str, int],
 ) -> None:
     """Run the real service against the mock plant, through real sockets on loopback."""
     if scenario and (needs := FAULTS[scenario].needs) and needs not in protocols_in(protocol):
@@ -82,9 +84,10 @@ def command(
     async def play() -> None:
         config = proposed(site, path.parent)
         async with (
-            simulated(site, config, path, protocol, pace, usual_logs()) as rig,
+            simulated(site, config, path, protocol, pace, usual_logs(), ports) as rig,
             AsyncExitStack() as stack,
         ):
+            log.info("plant", what=f"Its config is {path}", config=str(path))
             if listener and scenario != DOWN_AT_START:
                 await rig.run_for(0)  # The first cycle gives the page something to show.
             if listener:

@@ -124,7 +124,9 @@ def _of_link(link: BaseLink[Any]) -> Iterator[Finding]:
                 "problem", subject, f"{words(detail)}. Its {len(link.tags)} tags are unchecked"
             )
         elif alarm is not Alarm.TAG_FAILED:  # which is told with its tag
-            yield Finding("problem", subject, f"{words(detail)}. {alarm.value.remedy}")
+            yield Finding(
+                "problem", subject, f"{words(detail)}. {alarm.value.engineer or alarm.value.remedy}"
+            )
     if (skew_s := link.clock_skew_s) is not None and abs(skew_s) > SKEW_S:
         side = "ahead of" if skew_s > 0 else "behind"
         yield Finding(

@@ -15,7 +15,7 @@ from flotdose.study import response
 from flotdose.study.response import ResponseStudy
 from flotdose_adapters.commissioning.proposal import name_columns, propose
 from flotdose_adapters.config.schema import Config
-from flotdose_adapters.explaining import TEN_PERCENT
+from flotdose_adapters.explaining import SETTLED_LAGS, TEN_PERCENT
 from flotdose_adapters.history.frames import frames, in_percent
 from flotdose_adapters.history.series import History
 from flotdose_adapters.wording import words
@@ -92,7 +92,7 @@ def _reasons(found: ResponseStudy, figures: Mapping[str, Any]) -> Iterator[str]:
     gain, margin, dead_min = figures["ash_for_10_pct"], figures["margin"], figures["dead_min"]
     yield (
         f"10% more reagent gives {gain:+.2f} points of clean ash. It shows after {dead_min:.0f} "
-        f"min, and is nearly complete after {dead_min + 2 * figures['lag_min']:.0f} min."
+        f"min, and has settled after {dead_min + SETTLED_LAGS * figures['lag_min']:.0f} min."
     )
     known = "well known" if margin < 2 * WELL_KNOWN * gain else "only roughly known"
     yield (

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from flotdose.settings.schema import Settings
+from flotdose.settings.signals import CLEAN_ASH_LAB
 from flotdose.settings.tags import Tag, tag_list
 from flotdose_adapters.history.config import HistoryConfig
 from flotdose_adapters.journal.config import JournalSection
@@ -55,8 +56,30 @@ class Config(Settings):
     def unwired(self) -> list[str]:
         """The tags that the service needs and that no link has."""
         needs = ("always", "to write") if self.control.write else ("always",)
-        wired = {name for section in self.link_sections().values() for name in section.tags}
+        wired = self.wired()
         return [tag.name for tag in tag_list(self) if tag.needed in needs and tag.name not in wired]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _declare_a_wired_lab(cls, keys: Any) -> Any:
+        """Its tag says that there is a lab, so the config need not say it twice."""
+        if not (isinstance(keys, dict) and isinstance(signals := keys.get("signals"), dict)):
+            return keys
+        links = [table for name in SECTIONS if isinstance(table := keys.get(name), dict)]
+        tables = (
+            each for link in links for each in (link, *link.values()) if isinstance(each, dict)
+        )
+        wired = any(
+            isinstance(tags := t.get("tags"), dict) and CLEAN_ASH_LAB in tags for t in tables
+        )
+        return (
+            keys | {"signals": signals | {CLEAN_ASH_LAB: signals.get(CLEAN_ASH_LAB, {})}}
+            if wired
+            else keys
+        )
+
+    def wired(self) -> set[str]:
+        return {name for section in self.link_sections().values() for name in section.tags}
 
     @field_validator(*SECTIONS, mode="wrap")
     @classmethod

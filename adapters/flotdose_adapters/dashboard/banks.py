@@ -10,7 +10,9 @@ from typing import Any
 from flotdose.errors import ConfigError, InputError
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.config.schema import Config
-from flotdose_adapters.runtime.client import ask
+from flotdose_adapters.journal.ledger import Ledger
+from flotdose_adapters.lab.desk import Desk
+from flotdose_adapters.runtime.client import ask, time_of
 from flotdose_adapters.runtime.locate import locate
 from flotdose_adapters.translation import LANGUAGES, language, speaking, tr
 
@@ -48,11 +50,20 @@ class Bank:
                 raise
         return self._config
 
-    def assays(self) -> list[str]:
+    def desk(self) -> Desk:
+        config = self.config()
+        return Desk(Ledger(self.directory(), config), config.wired())
+
+    def fields(self) -> list[str]:
+        """The assays of the lab's form."""
         try:
-            return [name for name, signal in self.config().signals.items() if signal.assay]
-        except ConfigError:
+            return self.desk().fields()
+        except (InputError, OSError):
             return []
+
+    def now(self) -> float:
+        status = self.status()
+        return time_of(status) if status["live"] else time.time()
 
     def directory(self) -> Path:
         return locate(self._path).directory

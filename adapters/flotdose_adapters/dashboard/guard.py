@@ -1,5 +1,7 @@
 """Other web sites can neither read the dashboard, nor post to it, nor frame it."""
 
+import re
+
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
@@ -41,7 +43,10 @@ async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
 def _is_from_elsewhere(request: web.Request) -> bool:
     """A browser sends Origin with each post. A program such as Prometheus sends neither header."""
     headers = request.headers
-    if "Origin" in headers and headers["Origin"].partition("://")[2] != request.host:
-        return True
+    if (origin := headers.get("Origin")) is not None:
+        # A proxy may pass the host on without its port.
+        address = origin.partition("://")[2]
+        if request.host not in (address, re.sub(r":\d+$", "", address)):
+            return True
     is_link = request.method == "GET" and headers.get("Sec-Fetch-Dest") == "document"
     return headers.get("Sec-Fetch-Site") in ("cross-site", "same-site") and not is_link

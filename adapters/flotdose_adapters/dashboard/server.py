@@ -1,8 +1,9 @@
-"""These are the dashboard's addresses. Only one takes a post, and that takes an assay."""
+"""These are the dashboard's addresses. Only one takes a post, and that takes a sample."""
 
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -23,11 +24,13 @@ from flotdose_adapters.dashboard.guard import REPORT_POLICY, add_headers, guard
 from flotdose_adapters.dashboard.listening import Listener
 from flotdose_adapters.dashboard.metrics import exposition
 from flotdose_adapters.dashboard.users import Denied, LockedOut, Logins
-from flotdose_adapters.runtime.client import NotLive, enter_assay, time_of
+from flotdose_adapters.journal.database import Unusable
+from flotdose_adapters.lab import receipts
+from flotdose_adapters.lab.desk import Entry, Outlier
 from flotdose_adapters.translation import first_known, language, speaking, tr
 
 BANK = "/banks/{bank:[^/]+}"
-MAX_FORM_BYTES = 2048
+MAX_FORM_BYTES = 4096
 MAX_FIELD = 256
 REPORT_LASTS_S = 10
 
@@ -61,8 +64,8 @@ class Worker:
 class Dashboard:
     """It answers each request from the banks' last statuses, or from their journals."""
 
-    def __init__(self, banks: Mapping[str, Bank], logins: Logins) -> None:
-        self._banks, self._logins = banks, logins
+    def __init__(self, banks: Mapping[str, Bank], logins: Logins, proxy: str | None = None) -> None:
+        self._banks, self._logins, self._proxy = banks, logins, proxy
         self.workers = self._trends, self._reports, self._passwords = (
             Worker("trends"),
             Worker("reports"),
@@ -77,8 +80,10 @@ class Dashboard:
             web.get(BANK, self._bank_screen),
             web.get(f"{BANK}/live", self._live),
             web.get(f"{BANK}/trends", self._trend),
+            web.get(f"{BANK}/samples", self._samples),
             web.get(f"{BANK}/report", self._report),
             web.post(f"{BANK}/lab", self._lab),
+            web.get("/charts.css", self._chart_style),
             web.static("/static", Path(__file__).with_name("static")),
         ]
 
@@ -108,8 +113,8 @@ class Dashboard:
             here=bank.name,
             url=request.rel_url,
             hours=_hours(request),
-            assays=bank.assays(),
-            has_logins=self._logins.exist,
+            fields=await asyncio.to_thread(bank.fields),
+            no_entry=self._logins.obstacle(),
         )
 
     async def _live(self, request: web.Request) -> web.Response:
@@ -119,6 +124,14 @@ class Dashboard:
         bank, hours = self._bank(request), _hours(request)
         html = await self._trends.shared(screens.trends_last_s(hours), screens.trends, bank, hours)
         return web.Response(text=html, content_type="text/html")
+
+    async def _samples(self, request: web.Request) -> web.Response:
+        wanted = self._bank(request), _hours(request), not self._logins.obstacle()
+        html = await self._trends.shared(screens.trends_last_s(wanted[1]), screens.samples, *wanted)
+        return web.Response(text=html, content_type="text/html")
+
+    async def _chart_style(self, _: web.Request) -> web.FileResponse:
+        return web.FileResponse(screens.REPORTS / "charts.css")
 
     async def _report(self, request: web.Request) -> web.Response:
         bank, hours = self._bank(request), _hours(request)
@@ -131,28 +144,54 @@ class Dashboard:
 
     async def _lab(self, request: web.Request) -> web.Response:
         """Each entry carries its own login, so a shared screen is never left logged in."""
-        bank, form = self._bank(request), await _form(request)
+        bank, form, address = self._bank(request), await _form(request), self._address(request)
         try:
-            login = form["name"], form["password"], request.remote
+            login = form["name"], form["password"], address
             by = await self._passwords.run(self._logins.check, *login)
             receipt = await asyncio.to_thread(_enter, bank, form, by)
         except Denied as denial:
-            log.warning("login_refused", bank=bank.name, address=request.remote)
+            log.warning("login_refused", bank=bank.name, address=address)
             return web.Response(
                 text=str(denial), status=429 if isinstance(denial, LockedOut) else 403
             )
-        except (NotLive, OSError) as silence:
-            return web.Response(text=str(silence), status=503)
+        except Outlier as outlier:
+            doubt = tr("{refusal}. If it is right, tick the box and press Enter.", refusal=outlier)
+            return web.Response(text=doubt, status=409)
+        except (Unusable, OSError) as error:
+            return web.Response(text=tr("It was not stored: {why}", why=error), status=503)
         except ValueError as refusal:
             return web.Response(text=str(refusal), status=422)
         self._trends.forget()
         return web.Response(text=receipt)
 
+    def _address(self, request: web.Request) -> str:
+        """Our proxy adds its client last. Anything before that is the client's own word."""
+        forwarded = ",".join(request.headers.getall("X-Forwarded-For", ())).rpartition(",")[2]
+        return (request.remote == self._proxy and forwarded.strip()) or str(request.remote)
+
 
 def _enter(bank: Bank, form: Mapping[str, str], by: str) -> str:
-    status = bank.status()
-    sampled = typed.moment(form["sampled"], time_of(status) if status["live"] else None)
-    return enter_assay(bank.directory(), typed.number(form["value"]), sampled, form["assay"], by)
+    desk, directory, sample = bank.desk(), bank.directory(), form["sample"]
+    now, fields = receipts.time_at(directory), desk.fields()
+    if form["withdraw"]:
+        entry = Entry(dict.fromkeys(desk.find(sample).results), sample=sample)
+        return receipts.entered(desk, directory, entry, by, now)
+    texts = {name: form[f"ash.{name}"].strip() for name in fields}
+    if not any(texts.values()):
+        raise InputError(tr("Give at least one result."))
+    entry = Entry(
+        {
+            name: typed.number(text) if text else None
+            for name, text in texts.items()
+            if text or sample
+        },
+        typed.sampling_time(form["sampled"], now),
+        typed.span(form["span"]) if form["span"].strip() else None,
+        sample,
+        typed.is_relative(form["sampled"]),
+        bool(form["confirm"]),
+    )
+    return receipts.entered(desk, directory, entry, by, now)
 
 
 async def _form(request: web.Request) -> dict[str, str]:
@@ -162,10 +201,8 @@ async def _form(request: web.Request) -> dict[str, str]:
         sent = await request.post()
     except (ValueError, LookupError, ConnectionError):
         raise web.HTTPBadRequest from None
-    form = {
-        key: str(sent.get(key, "")) for key in ("name", "password", "assay", "value", "sampled")
-    }
-    if (longest := max(map(len, form.values()))) > MAX_FIELD:
+    form = defaultdict(str, {key: str(value) for key, value in sent.items()})
+    if (longest := max(map(len, form.values()), default=0)) > MAX_FIELD:
         raise web.HTTPRequestEntityTooLarge(MAX_FIELD, longest)
     return form
 
@@ -195,10 +232,14 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
 
 @asynccontextmanager
 async def serving(
-    banks: Mapping[str, Bank], listener: Listener, logins: Logins
+    banks: Mapping[str, Bank], listener: Listener, logins: Logins, proxy: str | None = None
 ) -> AsyncIterator[None]:
-    dashboard = Dashboard(banks, logins)
-    middlewares = [_in_their_language, guard(listener)]
+    dashboard = Dashboard(banks, logins, proxy)
+    middlewares = [
+        _in_their_language,
+        guard(listener),
+        web.normalize_path_middleware(append_slash=False, remove_slash=True),
+    ]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_FORM_BYTES)
     app.add_routes(dashboard.routes())
     app.on_response_prepare.append(add_headers)

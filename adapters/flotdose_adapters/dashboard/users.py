@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
+import structlog
 from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
@@ -18,35 +19,43 @@ TRIES, LOCKED_S = 5, 60.0
 # The cost is small in memory, since the dashboard shares its computer with the dosing.
 _HASHER = PasswordHasher(time_cost=3, memory_cost=19 * 1024, parallelism=1)
 
+log = structlog.get_logger()
+
 
 class Denied(InputError):
     """The login is not accepted."""
 
 
 class LockedOut(Denied):
-    """The computer that it came from has guessed too often."""
+    """Its computer has guessed too often at this name."""
 
 
-def read_users(path: Path) -> dict[str, str]:
+def read_users(path: Path) -> tuple[dict[str, str], list[str]]:
+    """Each user's hash, and a complaint for each line that is none. That shuts nobody out."""
     try:
         lines = path.read_text("utf-8-sig").splitlines()
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. `flotdose user` makes the file") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: not UTF-8. Save it as UTF-8") from None
-    users = {}
+    users, complaints = {}, []
     for number, line in enumerate(map(str.strip, lines), 1):
         if line and not _is_comment(line):
             name, _, digest = line.rpartition(":")
-            if not (name and digest.startswith("$argon2")):
-                raise ConfigError(f"{path}: line {number} is no user. Add one by `flotdose user`")
-            users[name.strip()] = digest
-    return users
+            if name and digest.startswith("$argon2"):
+                users[name.strip()] = digest
+            else:
+                complaints.append(
+                    f"{path}: line {number} is no user. Remove it, and add users by `flotdose user`"
+                )
+    return users, complaints
 
 
 def set_user(path: Path, name: str, password: str | None) -> None:
     """Without a password, the user is removed."""
-    users = read_users(path) if path.exists() else {}
+    users, complaints = read_users(path) if path.exists() else ({}, [])
+    if complaints:  # The file is written anew, which would lose that line.
+        raise ConfigError(complaints[0])
     name = _known_as(name, users) or name.strip()
     if password is None:
         if users.pop(name, None) is None:
@@ -74,23 +83,32 @@ class Logins:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._failures: dict[str, tuple[int, float]] = {}
-        """By address: how many, and when the last was."""
+        self._failures: dict[tuple[str, str], tuple[int, float]] = {}
+        """By address and name, as many share a screen or a proxy: how many, and the last's time."""
         self._nobody = _HASHER.hash(os.urandom(16))
+        self._complaints: list[str] = []
         if path:
-            read_users(path)
+            users, complaints = read_users(path)
+            if complaints and not users:  # It is some other file.
+                raise ConfigError(complaints[0])
 
-    @property
-    def exist(self) -> bool:
-        return bool(self._users())
+    def obstacle(self) -> str:
+        """Why nobody can log in, if nobody can."""
+        if self._users():
+            return ""
+        if self._complaints:
+            return tr(
+                "Nobody can log in, as the list of users is faulty. The dashboard's log says how."
+            )
+        return tr("No login is configured, so this page is read-only.")
 
     def check(self, name: str, password: str, address: str) -> str:
         """Returns the name as the file spells it."""
         if not (users := self._users()):
-            raise Denied(tr("No login is configured, so this page is read-only."))
-        now = time.monotonic()
+            raise Denied(self.obstacle())
+        now, guesser = time.monotonic(), (address, _folded(name))
         self._failures = {a: f for a, f in self._failures.items() if now - f[1] < LOCKED_S}
-        failures, _ = self._failures.get(address, (0, now))
+        failures, _ = self._failures.get(guesser, (0, now))
         if failures >= TRIES:
             raise LockedOut(tr("Too many wrong passwords. Wait a minute."))
         name = _known_as(name, users)
@@ -98,16 +116,21 @@ class Logins:
             # An unknown name takes as long as a known one.
             _HASHER.verify(users.get(name, self._nobody), _narrow(password))
         except (VerificationError, InvalidHashError):
-            self._failures[address] = failures + 1, now
+            self._failures[guesser] = failures + 1, now
             raise Denied(tr("The name or the password is wrong.")) from None
         return name
 
     def _users(self) -> dict[str, str]:
         """A file that has become unreadable lets nobody in, and the screens go on."""
         try:
-            return read_users(self._path) if self._path else {}
-        except ConfigError:
-            return {}
+            users, complaints = read_users(self._path) if self._path else ({}, [])
+        except ConfigError as error:
+            users, complaints = {}, [str(error)]
+        for complaint in complaints:
+            if complaint not in self._complaints:
+                log.warning("users_faulty", why=complaint)
+        self._complaints = complaints
+        return users
 
 
 def _is_comment(line: str) -> bool:
@@ -115,9 +138,12 @@ def _is_comment(line: str) -> bool:
 
 
 def _known_as(name: str, users: Mapping[str, str]) -> str:
+    return next((known for known in users if _folded(known) == _folded(name)), "")
+
+
+def _folded(name: str) -> str:
     """A phone capitalises a name, and ends it with a space."""
-    wanted = _narrow(name).strip().casefold()
-    return next((known for known in users if _narrow(known).casefold() == wanted), "")
+    return _narrow(name).strip().casefold()
 
 
 def _narrow(text: str) -> str:

@@ -3,11 +3,7 @@
 CREATE TABLE IF NOT EXISTS estimates (
     time REAL NOT NULL, predicted_ash REAL, soft_ash REAL, yield_pct REAL
 );
-CREATE TABLE IF NOT EXISTS entries (
-    time REAL NOT NULL, "by" TEXT, assay TEXT, value REAL, sampled REAL, replaces REAL
-);
 CREATE TABLE IF NOT EXISTS reasons (time REAL NOT NULL, words TEXT, code TEXT NOT NULL);
 
 CREATE INDEX IF NOT EXISTS estimates_by_time ON estimates (time);
-CREATE INDEX IF NOT EXISTS entries_by_time ON entries (time);
 CREATE INDEX IF NOT EXISTS reasons_by_time ON reasons (time);

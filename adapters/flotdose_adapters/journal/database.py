@@ -8,7 +8,7 @@ import math
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -29,7 +29,6 @@ from flotdose_adapters.journal.records import (
     Assayed,
     Configured,
     Decided,
-    Entered,
     Estimated,
     Modelled,
     Record,
@@ -81,6 +80,14 @@ class Database:
             yield from (_decode(kind, cells[1:]) for cells in page)
             rowid, start = page[-1][:2]
 
+    def newest_first(self, kind: type[Kind]) -> Iterator[Kind]:
+        """In the order written, backwards, and as few at a time as its reader may need."""
+        query = f"SELECT rowid, * FROM {TABLES[kind]} WHERE rowid < ? ORDER BY rowid DESC LIMIT ?"
+        rowid, count = math.inf, 1
+        while page := self._execute(query, (rowid, count)).fetchall():
+            yield from (_decode(kind, cells[1:]) for cells in page)
+            rowid, count = page[-1][0], min(4 * count, _PAGE_RECORDS)
+
     def has(self, kind: type[Record]) -> bool:
         return bool(self.select("SELECT 1 FROM sqlite_master WHERE name = ?", TABLES[kind]))
 
@@ -116,11 +123,16 @@ class Database:
 
 
 @contextmanager
-def opened(path: Path, *, create: bool = False) -> Iterator[Database]:
-    """What the block writes is one transaction."""
+def opened(
+    path: Path, *, create: bool = False, scripts: Sequence[str] = ("schema.sql", "additions.sql")
+) -> Iterator[Database]:
+    """What the block writes is one transaction.
+
+    The first of the `scripts` makes a new file, and the others add what an older one lacks.
+    """
     try:
         with _connected(path, create) as connection, connection:
-            _check_format(connection, path, create)
+            _check_format(connection, path, scripts if create else ())
             yield Database(connection)
     except (Garbled, UnicodeDecodeError) as error:
         raise Damaged(f"{path} is damaged: {error}") from error
@@ -169,15 +181,14 @@ def _rollback_of(path: Path) -> Path:
     return Path(f"{path}-journal")
 
 
-def _check_format(connection: sqlite3.Connection, path: Path, create: bool) -> None:
+def _check_format(connection: sqlite3.Connection, path: Path, scripts: Sequence[str]) -> None:
     application, version, tables = connection.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) "
         "FROM pragma_application_id, pragma_user_version"
     ).fetchone()
-    if not (application or version or tables):
-        if not create:
+    if is_new := not (application or version or tables):
+        if not scripts:
             raise Unusable(f"{path} is empty")
-        connection.executescript((files(__package__) / "schema.sql").read_text("utf-8"))
     elif application != APPLICATION_ID:
         raise Unusable(f"{path} is another program's database. Move it away")
     elif version != VERSION:
@@ -185,8 +196,8 @@ def _check_format(connection: sqlite3.Connection, path: Path, create: bool) -> N
             f"{path} is in format {version}, and this release knows {VERSION}. "
             "Upgrade flotdose, or move the file away"
         )
-    if create:
-        connection.executescript((files(__package__) / "additions.sql").read_text("utf-8"))
+    for script in scripts[0 if is_new else 1 :]:
+        connection.executescript((files(__package__) / script).read_text("utf-8"))
 
 
 def set_aside(path: Path) -> None:
@@ -225,7 +236,7 @@ def prune(database: Database, settings: Settings, retention_days: float) -> None
         database.nth_newest(Row, math.ceil(retention_s / settings.control.row_s)),
     )
     window = settings.learning.window_rows
-    for kind in (Decided, Alarmed, Modelled, Configured, Estimated, Entered, Worded):
+    for kind in (Decided, Alarmed, Modelled, Configured, Estimated, Worded):
         database.delete(kind, min(horizon, database.nth_newest(kind, 1)))
     database.delete(Assayed, min(horizon, database.nth_newest(Assayed, window)))
     horizon = min(horizon, database.nth_newest(Row, window))

@@ -29,7 +29,7 @@ log = structlog.get_logger()
 def store(
     memory: Memory, labels: Labels, utc_offset_s: float, scales: Scales, rescaled: Rescaled
 ) -> Remembered:
-    own = {"columns": tuple(labels.names), "scales": scales, "rescaled": rescaled}
+    own = {"columns": labels.columns, "scales": scales, "rescaled": rescaled}
     return Remembered(memory.time + utc_offset_s, {**dict(memory), **own})
 
 
@@ -47,7 +47,7 @@ def clock_was_set(stored: Remembered) -> bool:
 
 def read(stored: Remembered, settings: Settings, *, still_fits: bool) -> Memory:
     """Each part is read by itself, so that one that does not fit costs no other."""
-    same = still_fits and stored.memory.get("columns") == list(Labels(settings).names)
+    same = still_fits and stored.memory.get("columns") == Labels(settings).columns
     saved = stored.memory | {"time": stored.time, "columns": settings.columns if same else ()}
     saved = _migrated(saved, settings)
     try:

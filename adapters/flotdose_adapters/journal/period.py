@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -17,15 +18,16 @@ from flotdose.settings.schema import Settings
 from flotdose.settings.tags import SAMPLED
 from flotdose_adapters.journal import memory
 from flotdose_adapters.journal.database import JOURNAL, Database, opened
+from flotdose_adapters.journal.ledger import Ledger
 from flotdose_adapters.journal.records import (
     DECIDED_EVERY_S,
     Alarmed,
-    Assayed,
     Decided,
     Labels,
     Remembered,
     Worded,
 )
+from flotdose_adapters.journal.trend import Trend
 from flotdose_adapters.times import iso
 from flotdose_adapters.translation import tr
 from flotdose_adapters.wording import WORDING, words
@@ -38,8 +40,9 @@ Line = dict[str, str]
 class Period:
     """It reads the records between two times."""
 
-    def __init__(self, database: Database, settings: Settings, start: float, end: float) -> None:
-        self.settings, self.start, self.end = settings, start, end
+    def __init__(self, database: Database, ledger: Ledger, start: float, end: float) -> None:
+        self.ledger, self.start, self.end = ledger, start, end
+        self.settings = settings = ledger.settings
         self.decision_s = settings.control.at_least(DECIDED_EVERY_S, 1) + settings.control.cycle_s
         """A decision with no other after it for this long was the last of its run."""
         self._database, self._labels = database, Labels(settings)
@@ -48,12 +51,12 @@ class Period:
         return self._labels.rows(self._database.read(Row, self.start, self.end))
 
     def results(self) -> list[Result]:
-        """In the order reported, corrected, and from early enough that the start has a value."""
+        """Those in force, from early enough that the start has a value."""
         reach_s = max(signal.stale_s for signal in self.settings.signals.values())
-        assays = self._database.read(Assayed, self.start - reach_s)
-        latest = {(r.signal, r.sampled): r for r in self._labels.results(assays)}
-        in_time = (result for result in latest.values() if result.sampled < self.end)
-        return sorted(in_time, key=lambda result: result.reported)
+        return self.ledger.results(self.start - reach_s, self.end)
+
+    def trend(self) -> Trend:
+        return Trend(self._database, self.ledger, self.start, max(self.end, self.start + 60))
 
     def decisions(self) -> Iterator[Decided]:
         """From the one in force at the start."""
@@ -101,7 +104,7 @@ def period_of(
         end = end or math.nextafter(last, math.inf)
         if start > last or end <= first:
             raise InputError(tr("{path} holds nothing of that period. Choose another", path=path))
-        yield Period(database, settings, start, end)
+        yield Period(database, Ledger(directory, settings), start, end)
 
 
 @contextmanager
@@ -111,40 +114,41 @@ def before_installation(directory: Path, settings: Settings) -> Iterator[Period 
         yield None
         return
     with opened(directory / IMPORTED) as database:
-        yield Period(database, settings, -math.inf, math.inf)
+        yield Period(database, Ledger(directory, settings, IMPORTED), -math.inf, math.inf)
 
 
 def export_columns(period: Period) -> list[str]:
-    assays = [name for name, signal in period.settings.signals.items() if signal.assay]
-    return ["time", *period.settings.columns, "auto", *(name + SAMPLED for name in assays)]
+    """An assay that the config does not declare has a column if people have entered it."""
+    settings, entered = period.settings, {result.signal for result in period.results()}
+    assays = [name for name in settings.assays if name in entered | settings.signals.keys()]
+    columns = dict.fromkeys([*settings.columns, *assays])
+    return ["time", *columns, "auto", *(name + SAMPLED for name in assays)]
 
 
 def export_lines(period: Period) -> Iterator[Line]:
-    """A line a row. A result is held from the first row after its report, while it is good.
+    """A line a row. The newest result is held from the row after its report, while it is good.
 
-    One that no row shows, because another follows at once or no row does, gets a line of its own.
+    One that no row shows gets a line of its own, at the time of its report.
     """
-    coming = deque(result for result in period.results() if result.reported < period.end)
+    coming = deque(sorted(period.results(), key=attrgetter("reported", "sampled")))
     held: dict[str, Result] = {}
-    auto = ""
+    auto, assays = "", period.settings.assays
     for row in period.rows():
-        auto = "0" if row.manual else "1"
-        new: dict[str, Result] = {}
+        auto, due = "0" if row.manual else "1", list[Result]()
         while coming and coming[0].reported <= row.time:
-            result = coming.popleft()
-            if (overtaken := new.get(result.signal)) and overtaken.reported >= period.start:
-                yield _own_line(overtaken, auto)
-            new[result.signal] = result
-        held |= new
+            due.append(result := coming.popleft())
+            if result.sampled >= held.get(result.signal, result).sampled:
+                held[result.signal] = result
+        for result in due:
+            if result is not held[result.signal] and result.sampled >= period.start:
+                yield _own_line(result, auto)
         line = {"time": iso(row.time), "auto": auto}
-        for name, value in row.values.items():
-            if name in period.settings.reagents or not period.settings.signals[name].assay:
-                line[name] = f"{value:.7g}"
+        line |= {name: f"{value:.7g}" for name, value in row.values.items() if name not in assays}
         for name, result in held.items():
-            if name in row.values or name in new:
+            if name in row.values or result in due:
                 line |= _cells(result)
         yield line
-    yield from (_own_line(result, auto) for result in coming)
+    yield from (_own_line(result, auto) for result in coming if result.sampled >= period.start)
 
 
 def _own_line(result: Result, auto: str) -> Line:

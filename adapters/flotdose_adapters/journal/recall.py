@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from operator import attrgetter
@@ -13,6 +13,7 @@ import structlog
 
 from flotdose.control.step import Controller
 from flotdose.intake.readings import Result, Source
+from flotdose.intake.screening import CLOCK_SKEW_S
 from flotdose.intake.window import Row
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import FEED_METERS
@@ -26,8 +27,9 @@ from flotdose_adapters.journal.database import (
     opened,
     set_aside,
 )
+from flotdose_adapters.journal.ledger import Ledger
 from flotdose_adapters.journal.memory import Rescaled, Scales
-from flotdose_adapters.journal.records import Assayed, Labels, Remembered
+from flotdose_adapters.journal.records import Labels, Remembered
 
 Item = TypeVar("Item")
 
@@ -49,15 +51,18 @@ def recall(
         why = f"the scale or offset of {name} has changed, so its earlier values are not used"
         log.warning("not_recalled", why=why)
     # The journal comes first: of two rows for one time, the window keeps the first.
-    sources = {journal: _Past(settings, now, rescaled, Source.LIVE)}
-    sources |= {history: _Past(settings, now, {}, Source.HISTORY)} if history else {}
+    sources = {journal: _Past(settings, now, rescaled)}
+    sources |= {history: _Past(settings, now, {})} if history else {}
     rows = (_salvage(path, past.rows) for path, past in sources.items())
-    results = (_salvage(path, past.results) for path, past in sources.items())
-    controller.warm(
-        heapq.merge(*rows, key=attrgetter("time")),
-        heapq.merge(*results, key=attrgetter("reported")),
-        now,
-    )
+    results, heard = list[Result](), list[Result]()
+    stale_s = max(signal.stale_s for signal in settings.signals.values())
+    for path, past in reversed(sources.items()):
+        ledger = Ledger(directory, settings, path.name, _salvage)
+        start = next(_salvage(path, past.window_start), -math.inf)
+        results += filter(past.counts, ledger.results(start, now + CLOCK_SKEW_S))
+        heard += map(ledger.result, ledger.heard(now - stale_s, now + CLOCK_SKEW_S))
+    by_tag = [result for result in heard if result.source is not Source.PERSON]
+    controller.warm(heapq.merge(*rows, key=attrgetter("time")), results, now, by_tag)
     if stored:
         remembered = memory.read(stored, settings, still_fits=now not in rescaled.values())
         controller.resume(remembered, now, clock_set=memory.clock_was_set(stored))
@@ -66,9 +71,9 @@ def recall(
     return rescaled
 
 
-def _salvage(path: Path, read: Callable[[Database], Iterator[Item]]) -> Iterator[Item]:
+def _salvage(path: Path, read: Callable[[Database], Iterable[Item]]) -> Iterator[Item]:
     try:
-        if path.exists():
+        if path.exists() and path.stat().st_size:
             with opened(path) as database:
                 yield from read(database)
     except (Unusable, OSError) as error:
@@ -79,8 +84,7 @@ def _salvage(path: Path, read: Callable[[Database], Iterator[Item]]) -> Iterator
 
 
 class _Past:
-    def __init__(self, settings: Settings, now: float, rescaled: Rescaled, source: Source) -> None:
-        self._source = source
+    def __init__(self, settings: Settings, now: float, rescaled: Rescaled) -> None:
         self._end, self._rescaled = math.nextafter(now, math.inf), rescaled
         self._labels = Labels(settings)
         self._window = settings.learning.window_rows
@@ -102,7 +106,11 @@ class _Past:
             wrong = {name for name, time in self._rescaled.items() if row.time < time}
             yield row._replace(values={n: v for n, v in row.values.items() if n not in wrong})
 
-    def results(self, database: Database) -> Iterator[Result]:
-        start = database.nth_newest(Assayed, self._window, self._end)
-        results = self._labels.results(database.read(Assayed, start, self._end), self._source)
-        return (r for r in results if r.reported >= self._rescaled.get(r.signal, -math.inf))
+    def window_start(self, database: Database) -> list[float]:
+        """Earlier results have no rows to be learnt with."""
+        return [database.nth_newest(Row, self._window, self._end)]
+
+    def counts(self, result: Result) -> bool:
+        """No scale touches what a person entered, and the clock of its author may run ahead."""
+        since = self._rescaled.get(result.signal, -math.inf)
+        return result.source is Source.PERSON or since <= result.reported < self._end

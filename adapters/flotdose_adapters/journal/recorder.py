@@ -11,6 +11,7 @@ from pathlib import Path
 from flotdose.alarms import Alarm, Condition
 from flotdose.control.decision import Decision
 from flotdose.control.step import Controller
+from flotdose.intake.readings import Source
 from flotdose.ports import Cycle
 from flotdose.reasons import Reason
 from flotdose.settings.schema import Settings
@@ -30,7 +31,6 @@ from flotdose_adapters.journal.records import (
     Alarmed,
     Configured,
     Decided,
-    Entered,
     Estimated,
     Labels,
     Modelled,
@@ -139,15 +139,9 @@ class Recorder:
         self._labels = Labels(controller.settings)
         self._before: Decision | None = None
         self._minute = 0
-        self._entries: list[Entered] = []
-
-    def note(self, entry: Entered) -> None:
-        """It is written with the next cycle, along with its result."""
-        self._entries.append(entry)
 
     def observe(self, cycle: Cycle) -> Iterable[Condition]:
-        if records := [*self._entries, *self._changes(cycle), *self._routine(cycle)]:
-            self._entries = []
+        if records := [*self._changes(cycle), *self._routine(cycle)]:
             memory, offset_s = self._controller.memory(), cycle.utc_offset_s
             stored = store(memory, self._labels, offset_s, self._scales, self._rescaled)
             self._writer.put(records, stored)
@@ -160,7 +154,8 @@ class Recorder:
             own = set(Settings.model_fields)  # the adapters' sections may tell of secrets
             yield Configured(utc, decision.settings.model_dump(mode="json", include=own))
         for result in decision.view.results:
-            yield self._labels.stored_assay(result, cycle.utc_offset_s)
+            if result.source is not Source.PERSON:  # People's are in the ledger already.
+                yield self._labels.stored_assay(result, cycle.utc_offset_s)
         for (alarm, subject, detail), raised in decision.alarm_changes:
             yield Alarmed(utc, str(alarm), subject, words(detail), raised)
             if raised and isinstance(detail, Reason):

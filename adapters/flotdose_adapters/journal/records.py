@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from flotdose.intake.readings import Result, Source
+from flotdose.intake.readings import Result
 from flotdose.intake.window import Row
 from flotdose.settings.schema import Settings
 
@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 
 
 class Assayed(NamedTuple):
-    """Each result of an assay is recorded."""
+    """Each result that comes by tag is recorded."""
 
     time: float
     """When it was reported."""
@@ -78,7 +78,7 @@ class Estimated(NamedTuple):
 
 
 class Entered(NamedTuple):
-    """Each assay that a person typed is recorded with who it was."""
+    """Releases without a ledger recorded here who had typed a result."""
 
     time: float
     by: str
@@ -86,6 +86,25 @@ class Entered(NamedTuple):
     value: float
     sampled: float
     replaces: float | None
+
+
+class Event(NamedTuple):
+    """An event of the ledger gives one assay of a sample its value, or withdraws it."""
+
+    time: float
+    sample: str
+    """The sample's identity, which stays when its time is corrected."""
+    signal: str
+    value: float | None
+    sampled: float
+    reported: float
+    """When the first result for that sampling time was."""
+    span_s: float | None = None
+    """Without it, the config's serves."""
+    by: str = ""
+    """Who entered it. A tag's result has nobody."""
+    file: str = ""
+    """The file that it was imported from."""
 
 
 class Worded(NamedTuple):
@@ -98,7 +117,7 @@ class Worded(NamedTuple):
 
 Added = Estimated | Entered | Worded
 """A journal that only release 0.1 has written lacks the tables of these."""
-Record = Row | Assayed | Decided | Alarmed | Modelled | Configured | Remembered | Added
+Record = Row | Assayed | Decided | Alarmed | Modelled | Configured | Remembered | Added | Event
 
 TABLES: dict[type, str] = {
     Row: "rows",
@@ -111,6 +130,7 @@ TABLES: dict[type, str] = {
     Estimated: "estimates",
     Entered: "entries",
     Worded: "reasons",
+    Event: "events",
 }
 JSON_FIELDS = frozenset({"values", "doses", "alarms", "models", "settings", "memory", "code"})
 """These are stored as JSON text, so that their shape can change while the tables stay."""
@@ -120,9 +140,9 @@ class Labels:
     """Values are stored by name and unit, so that none is ever read back in another unit."""
 
     def __init__(self, settings: Settings) -> None:
-        sections: dict[str, Any] = {**settings.signals, **settings.reagents}
+        sections: dict[str, Any] = {**settings.assays, **settings.signals, **settings.reagents}
         self.of = {name: f"{name} {_spelt(s.unit)}".strip() for name, s in sections.items()}
-        self._signals = settings.signals
+        self.columns = [self.of[name] for name in settings.columns]
         self.names = {label: name for name, label in self.of.items()}
 
     def put_on(self, values: Mapping[str, Value]) -> dict[str, Value]:
@@ -137,15 +157,12 @@ class Labels:
 
     def stored_assay(self, result: Result, utc_offset_s: float = 0) -> Assayed:
         signal, value, sampled, reported, *_ = result
-        return Assayed(reported + utc_offset_s, self.of[signal], value, sampled + utc_offset_s)
+        return Assayed(
+            reported + utc_offset_s, self.of[signal], value, round(sampled + utc_offset_s, 3)
+        )
 
     def rows(self, stored: Iterable[Row]) -> Iterator[Row]:
         return (row._replace(values=self.take_off(row.values)) for row in stored)
-
-    def results(self, assays: Iterable[Assayed], source: Source = Source.LIVE) -> Iterator[Result]:
-        for reported, label, value, sampled in assays:
-            if signal := self._signals.get(name := self.names.get(label, "")):
-                yield Result(name, value, sampled, reported, signal.span_s, source)
 
 
 def _spelt(unit: str) -> str:

@@ -13,8 +13,9 @@ from flotdose.alarms import Alarm, Condition
 from flotdose.ports import Sink
 from flotdose.settings.tags import HEARTBEAT, Tag
 from flotdose_adapters.links.config import LinkConfig
-from flotdose_adapters.links.errors import explain
+from flotdose_adapters.links.errors import at, explain
 from flotdose_adapters.links.values import from_plant, to_plant
+from flotdose_adapters.translation import Text, text_of
 
 RETRY_S = 1.0
 BACKOFF = (1, 2, *[4] * 14, 30)
@@ -73,7 +74,7 @@ class BaseLink(ABC, Generic[ConfigT]):
         """A broker or gateway answers, but nothing that we need behind it. None ends that."""
         self._is_stranded = why is not None
         if why:
-            self.outage = f"{self.config.url}: {why}"
+            self.outage = at(self.config.url, why)
 
     @abstractmethod
     def _open(self) -> AbstractAsyncContextManager[None]:
@@ -152,15 +153,16 @@ class BaseLink(ABC, Generic[ConfigT]):
         cause = explain(self._translate(error))
         begins = not self._first_cause or time.monotonic() - self._connected_at > STABLE_S
         self._first_cause, self._connected_at = cause if begins else self._first_cause, math.inf
-        since = "" if cause == self._first_cause else f". Since then: {cause}"
-        self.outage = f"{self.config.url}: {self._first_cause}{since}"
+        if cause != self._first_cause:
+            cause = Text("{first}. Since then: {cause}", first=self._first_cause, cause=cause)
+        self.outage = at(self.config.url, cause)
         return begins
 
     def _deliver(self, name: str, raw: object) -> None:
         try:
             value = from_plant(raw, self.reads[name], self.config.tags[name])
         except ValueError as error:
-            self._fail(name, str(error))
+            self._fail(name, text_of(error))
         else:
             self.faults.pop(name, None)
             self._sink.put(name, value)
@@ -195,13 +197,13 @@ class BaseLink(ABC, Generic[ConfigT]):
 
     async def write(self, values: Mapping[str, float]) -> Mapping[str, str]:
         if not self.connected:
-            return dict.fromkeys(values, "not connected")
+            return dict.fromkeys(values, Text("not connected"))
         encoded, failures = {}, {}
         for name, value in values.items():
             try:
                 encoded[name] = self.encode(name, value)
             except ValueError as error:
-                failures[name] = str(error)
+                failures[name] = text_of(error)
         try:
             return failures | (await self._send(encoded) if encoded else {})
         except Exception as error:
@@ -213,13 +215,15 @@ class BaseLink(ABC, Generic[ConfigT]):
 
     def conditions(self) -> Iterable[Condition]:
         if not self.connected:
-            yield Condition(Alarm.LINK_DOWN, self.name, self.outage or "connecting")
+            yield Condition(Alarm.LINK_DOWN, self.name, self.outage or Text("connecting"))
         else:
             for name, why in self.faults.copy().items():  # a network thread may be adding one
                 yield Condition(Alarm.TAG_FAILED, name, why)
         for whose, end in self.expiries.items():
             if end - datetime.now(UTC) < EXPIRY_WARNING:
-                yield Condition(Alarm.CERTIFICATE_EXPIRING, whose, f"ends on {end:%Y-%m-%d}")
+                yield Condition(
+                    Alarm.CERTIFICATE_EXPIRING, whose, Text("ends on {end:%Y-%m-%d}", end=end)
+                )
 
 
 async def _pause(seconds: float) -> None:

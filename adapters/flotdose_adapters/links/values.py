@@ -7,6 +7,7 @@ from datetime import datetime
 from flotdose.settings.signals import SENTINELS
 from flotdose.settings.tags import Tag
 from flotdose_adapters.links.config import Wire
+from flotdose_adapters.translation import Text
 
 MILLISECONDS_FROM = 1e11
 """As seconds since 1970 this is the year 5138; as milliseconds, 1973."""
@@ -29,14 +30,16 @@ def from_plant(raw: object, tag: Tag, wire: Wire) -> float:
     value = utc_seconds(raw) if tag.kind == "time" else _number(raw)
     # Screening would no longer know an analogue card's 32767 once it is scaled.
     if tag.kind == "number" and (wire.scale, wire.offset) != (1, 0) and value in SENTINELS:
-        raise ValueError(f"holds {value:g}, which instruments send in place of a value")
+        raise ValueError(
+            Text("holds {value:g}, which instruments send in place of a value", value=value)
+        )
     return value * wire.scale + wire.offset
 
 
 def to_plant(value: float, wire: Wire) -> float:
     raw = (value - wire.offset) / wire.scale
     if not math.isfinite(raw):
-        raise ValueError(f"{raw} is not a value to write")
+        raise ValueError(Text("{raw} is not a value to write", raw=raw))
     return raw
 
 
@@ -45,7 +48,13 @@ def fit(raw: float, type_name: str) -> float | int | bool:
     value = raw if type_name.startswith("float") else round(raw)
     low, high = RANGES[type_name]
     if not low <= value <= high:
-        raise ValueError(f"{raw:g} does not fit its {type_name}. Change the scale or the type")
+        raise ValueError(
+            Text(
+                "{raw:g} does not fit its {type_name}. Change the scale or the type",
+                raw=raw,
+                type_name=type_name,
+            )
+        )
     return bool(value) if type_name == "boolean" else value
 
 
@@ -59,8 +68,11 @@ def utc_seconds(raw: object) -> float:
         count = _number(raw)
     except (ValueError, OverflowError):
         raise ValueError(
-            f"holds {reprlib.repr(raw)}, which is no time. "
-            "Send ISO 8601, or seconds or milliseconds since 1970"
+            Text(
+                "holds {value}, which is no time. Send ISO 8601, or seconds or milliseconds "
+                "since 1970",
+                value=reprlib.repr(raw),
+            )
         ) from None
     return count / 1000 if count > MILLISECONDS_FROM else count
 
@@ -72,4 +84,4 @@ def _number(raw: object) -> float:
             return number
     except ValueError:
         pass
-    raise ValueError(f"holds {reprlib.repr(raw)}, which is not a number")
+    raise ValueError(Text("holds {value}, which is not a number", value=reprlib.repr(raw)))

@@ -4,6 +4,7 @@ import math
 
 import jinja2
 
+from flotdose_adapters.times import duration, local
 from flotdose_adapters.translation import language, term, tr
 
 
@@ -16,7 +17,7 @@ def render(template: str, **context: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["cell"] = cell
+    environment.filters |= {"cell": cell, "local": local, "duration": duration}
     environment.globals |= {"tr": tr, "term": term}
     return environment.get_template(template).render(context, language=language())
 

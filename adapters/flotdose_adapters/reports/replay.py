@@ -3,18 +3,25 @@
 import math
 from array import array
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from flotdose.control.decision import Decision
+from flotdose.learning.series import period_of
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import CLEAN_ASH
 from flotdose.settings.tags import SOFT_ASH
-from flotdose_adapters.reports import figures, page
+from flotdose_adapters.journal.trend import Steps
+from flotdose_adapters.reports import charts, page
 
-BLUE, ORANGE, GREEN, *_ = figures.COLOURS
+STYLES = {
+    "target": "target",
+    "measured": "measured",
+    "operators": "target",
+    "soft sensor": "soft",
+    "predicted": "line",
+    "advised": "line",
+}
 
 
 class ReplayPage:
@@ -41,25 +48,25 @@ class ReplayPage:
         self._points[panel, label].extend((time, math.nan if value is None else value))
 
     def render(self, sources: list[str]) -> str:
-        settings = self._settings
-        ashes = [name for name in (CLEAN_ASH,) if name in settings.signals]
-        with figures.chart(len(ashes) + len(settings.reagents), sharex=True) as chart:
-            for panel, name in zip(chart.panels, [*ashes, *settings.reagents], strict=True):
-                unit = (settings.signals | settings.reagents)[name].unit
-                panel.set_title(f"{name}, {unit}" if unit else name)
-                self._draw(panel, name, "measured", ".", color=figures.GREY, markersize=3)
-                self._draw(panel, name, "operators", "-", color=figures.GREY)
-                self._draw(panel, name, "soft sensor", "-", color=GREEN, linewidth=0.7)
-                self._draw(panel, name, "predicted", "-", color=BLUE, linewidth=0.8)
-                self._draw(panel, name, "advised", "-", color=BLUE, linewidth=0.8)
-                self._draw(panel, name, "target", "--", color=ORANGE)
-                if panel.lines:
-                    panel.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0)
-            chart.panels[-1].set_xlabel("UTC")
-        return page.render("replay.html", sources=sources, trends=chart.svg)
+        settings, times = self._settings, self._points[CLEAN_ASH, "target"][::2] or [0.0]
+        steps = Steps(
+            times[0], max(times[-1], times[0] + 60), max(period_of(np.array([*times, 0.0])), 60)
+        )
+        panels = [name for name in (CLEAN_ASH,) if name in settings.signals] + [*settings.reagents]
+        return page.render(
+            "replay.html",
+            sources=sources,
+            figure=charts.figure(steps, (self._chart(steps, name) for name in panels)),
+        )
 
-    def _draw(self, panel: Axes, name: str, label: str, marks: str, **style: Any) -> None:
-        times, values = np.reshape(self._points[name, label], (-1, 2)).T
-        if np.isfinite(values).any():
-            times, values = figures.thinned(times, values)
-            panel.plot(times.astype("datetime64[s]"), values, marks, label=label, **style)
+    def _chart(self, steps: Steps, name: str) -> charts.Chart:
+        series = []
+        for label, style in STYLES.items():
+            times, values = np.reshape(self._points[name, label], (-1, 2)).T
+            if label == "measured":
+                order = np.argsort(times)
+                series.append(charts.Series(style, label, times[order], values[order], dots=True))
+            else:
+                series.append(charts.Series(style, label, steps.time, steps.means(times, values)))
+        unit = (self._settings.signals | self._settings.reagents)[name].unit
+        return charts.chart(steps, f"{name}, {unit}" if unit else name, series)

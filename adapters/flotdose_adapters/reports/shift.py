@@ -3,33 +3,25 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 
 from flotdose.learning.response.model import trade
-from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH
+from flotdose.settings.signals import CLEAN_ASH, TAILINGS_ASH
 from flotdose.strategies.ash.strategy import saved_proof
 from flotdose_adapters.explaining import proved
 from flotdose_adapters.journal.period import Period
-from flotdose_adapters.reports import figures, page
+from flotdose_adapters.reports import charts, page
 from flotdose_adapters.reports.contrast import LEAST_S, Contrast, contrast
 from flotdose_adapters.reports.earnings import earnings, target_changes
-from flotdose_adapters.reports.timeline import Floats, Timeline, mean
+from flotdose_adapters.reports.timeline import Timeline, mean
 from flotdose_adapters.times import local
-from flotdose_adapters.translation import ENGLISH, language, term, tr
+from flotdose_adapters.translation import term, tr
 
 MODE_CHANGES_SHOWN = 50
 
 Line = list[object]
-
-
-BLUE, ORANGE, GREEN, *_ = figures.COLOURS
 
 
 def shift_page(name: str, period: Period, before: Period | None = None) -> str:
@@ -54,7 +46,7 @@ def shift_page(name: str, period: Period, before: Period | None = None) -> str:
         modes={mode: (h, 100 * h / hours) for mode, h in _hours_by_mode(timeline, hours).items()},
         tonnes=timeline.total(timeline.solids_tph),
         reagents=[_consumption(timeline, reagent) for reagent in period.settings.reagents],
-        trends=trends(timeline),
+        figure=charts.of_journal(period.trend()),
         earnings=earnings(timeline, earlier, trade(memory.models.response)),
         audits=target and target.probe_split and proved(saved_proof(memory.strategy)),
         target_changes=list(target_changes(timeline))[-MODE_CHANGES_SHOWN:],
@@ -126,89 +118,3 @@ def _mode_changes(timeline: Timeline, translations: Mapping[str, str]) -> Iterat
         if decided.mode != before.mode and decided.time >= timeline.period.start:
             why = translations.get(decided.reason, decided.reason)
             yield [local(decided.time), term(before.mode), term(decided.mode), why]
-
-
-def trends(timeline: Timeline) -> Markup:
-    settings, period = timeline.settings, timeline.period
-    assays = [name for name in (CLEAN_ASH, TAILINGS_ASH) if name in settings.signals]
-    has_solids = bool(np.isfinite(timeline.solids_tph).any())
-    count = len(assays) + len(settings.reagents) + has_solids
-    with figures.chart(count, row_height_in=1.7, sharex=True) as chart:
-        panels = iter(chart.panels)
-        for name in assays:
-            _ash(next(panels), timeline, name)
-        for name in settings.reagents:
-            _dose(next(panels), timeline, name)
-        for panel in panels:
-            panel.plot(*_by_row(timeline, timeline.solids_tph), color=figures.GREY)
-            panel.set_title(tr("dry solids, t/h"))
-        for panel in chart.panels:
-            _shade_auto(panel, timeline)
-            if len(panel.get_legend_handles_labels()[0]) > 1:
-                panel.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
-        panel.set_xlim(*_local([period.start, max(period.end, period.start + 60)]))
-        if language() != ENGLISH:  # Matplotlib names the months in English.
-            dates = ["%Y", "%Y-%m", "%m-%d", "%H:%M", "%H:%M", "%H:%M:%S"]
-            locator = panel.xaxis.get_major_locator()
-            panel.xaxis.set_major_formatter(
-                ConciseDateFormatter(locator, formats=dates, show_offset=False)
-            )
-    return chart.svg
-
-
-def _ash(panel: Axes, timeline: Timeline, name: str) -> None:
-    settings = timeline.settings
-    panel.set_title(f"{term(name)}, {settings.signals[name].unit}")
-    _samples(panel, timeline, name, label=tr("measured"), color=BLUE, markersize=3)
-    if name == CLEAN_ASH and CLEAN_ASH_LAB in settings.signals:
-        _samples(panel, timeline, CLEAN_ASH_LAB, label=tr("lab"), color=ORANGE, markersize=5)
-    if name == CLEAN_ASH and settings.target:
-        times, target = _by_row(timeline, timeline.target)
-        low, high = target - settings.target.tolerance, target + settings.target.tolerance
-        panel.fill_between(
-            times, low, high, color=figures.GREY, alpha=0.2, lw=0, label=tr("in spec")
-        )
-
-
-def _samples(panel: Axes, timeline: Timeline, name: str, **style: Any) -> None:
-    times, values = timeline.samples(name)
-    shown = times >= timeline.period.start
-    times, values = figures.thinned(times[shown], values[shown])
-    marks = "o" if len(times) == shown.sum() else "-"  # thinning leaves only the extremes
-    panel.plot(_local(times), values, marks, markeredgewidth=0, linewidth=0.6, **style)
-
-
-def _dose(panel: Axes, timeline: Timeline, name: str) -> None:
-    panel.set_title(f"{term(name)}, {timeline.settings.reagents[name].unit}")
-    panel.plot(*_by_row(timeline, timeline.doses[name]), color=BLUE, label=tr("in use"))
-    advice = [
-        each.doses.get(name) if each.mode == "advise" else None for each in timeline.decisions
-    ]
-    if any(advice):
-        panel.plot(*_by_row(timeline, timeline.in_force(advice)), color=ORANGE, label=tr("advised"))
-
-
-def _shade_auto(panel: Axes, timeline: Timeline) -> None:
-    stood = zip(timeline.decisions, timeline.decision_s, strict=True)
-    spans: list[list[float]] = []
-    for decided, stood_s in stood:
-        if decided.mode != "auto":
-            continue
-        if not spans or decided.time > spans[-1][1] + 1:
-            spans.append([decided.time, 0])
-        spans[-1][1] = max(decided.time, timeline.period.start) + stood_s
-    for span in spans:
-        panel.axvspan(*_local(span), color=GREEN, alpha=0.09, linewidth=0)
-
-
-def _by_row(timeline: Timeline, values: Floats) -> tuple[Any, Floats]:
-    """A line that breaks where the service was not running."""
-    gaps = np.flatnonzero(np.diff(timeline.time) > 2 * timeline.settings.control.row_s) + 1
-    times = np.insert(timeline.time, gaps, timeline.time[gaps])
-    times, values = figures.thinned(times, np.insert(values, gaps, np.nan))
-    return _local(times), values
-
-
-def _local(times: Any) -> Any:
-    """Matplotlib draws a time without a zone as it stands."""
-    return np.array([datetime.fromtimestamp(time) for time in times], "datetime64[s]")  # noqa: DTZ006

@@ -12,7 +12,7 @@ def scada_texts() -> list[Line]:
     lines = [_line("mode", int(mode), str(mode), "", happened=MODES[str(mode)]) for mode in Mode]
     lines.append(_line("alarm", 0, "no_alarm", ""))
     for alarm in Alarm:
-        code, severity, _, happened, did, do = alarm.value
+        code, severity, _, happened, did, do, _ = alarm.value
         level = severity.name.lower()
         lines.append(_line("alarm", code, str(alarm), level, happened=happened, did=did, do=do))
     return lines

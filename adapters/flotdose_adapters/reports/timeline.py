@@ -64,7 +64,7 @@ class Timeline:
 
     def assay(self, name: str) -> Floats:
         """A result stands from its sampling to the next, while it is fresh and there is feed."""
-        signal = self.settings.signals.get(name)
+        signal = self.settings.assays.get(name)
         held = self._held(*self.samples(name), signal.stale_s if signal else 0)
         return np.where(self.fed, held, np.nan)
 

@@ -15,12 +15,14 @@ from flotdose.service import Service
 from flotdose.strategies.base import Strategy
 from flotdose_adapters.clock import SystemClock
 from flotdose_adapters.config.schema import Config
+from flotdose_adapters.journal.ledger import Ledger
 from flotdose_adapters.journal.recall import recall
 from flotdose_adapters.journal.recorder import recording
 from flotdose_adapters.links.protocols import new_link
 from flotdose_adapters.logs.events import DoseLog, EventLog, HealthLog
 from flotdose_adapters.runtime.console import Console
 from flotdose_adapters.runtime.directory import only_instance, state_directory
+from flotdose_adapters.runtime.follower import Follower
 from flotdose_adapters.runtime.keeper import keeping
 from flotdose_adapters.runtime.locate import knock
 from flotdose_adapters.runtime.reload import Reloader
@@ -67,6 +69,7 @@ async def assembled(
         wired = {tag for link in links for tag in link.tags}
         controller = Controller(config, wired, runner, strategy)
         history, scales = imported_history(path, config), config.scales()
+        follower = Follower(Ledger(directory, config), controller, clock)
         rescaled = recall(controller, directory, clock.now(), history, scales)
         journal = stack.enter_context(
             recording(controller, directory, config.journal.retention_days, scales, rescaled)
@@ -76,9 +79,10 @@ async def assembled(
             reloader = Reloader(path, config, controller, systemd)
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.on_signal)
             observers = [*observers, systemd, reloader]
-        console = Console(controller, clock, reloader, journal)
+        console = Console(controller, reloader, follower)
+        await stack.enter_async_context(follower.following())
         await stack.enter_async_context(keeping(console, directory))
-        yield Service(controller, links, clock, [*observers, journal, console])
+        yield Service(controller, links, clock, [*observers, journal, follower, console])
 
 
 async def until_stopped(work: Coroutine[None, None, None]) -> None:

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from flotdose.errors import InputError
-from flotdose_adapters.times import duration, local
-from flotdose_adapters.translation import language, term, tr
+from flotdose_adapters.translation import language, tr
 
 SOCKET = "console.sock"
 TIMEOUT_S = 5.0
@@ -64,32 +63,6 @@ def address(directory: Path) -> Iterator[str]:
         yield path if fits else f"/proc/self/fd/{handle}/{SOCKET}"
     finally:
         os.close(handle)
-
-
-def enter_assay(directory: Path, value: float, sampled: float, assay: str | None, by: str) -> str:
-    """Returns the receipt once a control step has the value, or raises the refusal."""
-    try:
-        status = ask(directory, "status")
-        entry = {"value": value, "sampled": sampled, "assay": assay, "by": by}
-        taken = ask(directory, "lab", TIMEOUT_S + 2 * status["cycle_s"], **entry)
-    except NotLive as silence:
-        raise NotLive(
-            tr("{why}. Enter the assay again when the service is back", why=silence)
-        ) from None
-    lines = [
-        tr(
-            "The service has {assay} = {value:g}, sampled {time}, {age} ago.",
-            assay=term(taken["assay"]),
-            value=value,
-            time=local(sampled),
-            age=duration(max(0.0, time_of(status) - sampled)),
-        )
-    ]
-    if taken["replaces"] is not None:
-        lines.append(tr("It replaces {value:g}.", value=taken["replaces"]))
-    if taken["stale"]:
-        lines.append(tr("Results are stale by that age, so check that the time is right."))
-    return "\n".join(lines)
 
 
 def time_of(status: Mapping[str, Any]) -> float:

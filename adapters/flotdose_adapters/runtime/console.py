@@ -9,35 +9,27 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
-import structlog
-from pydantic import FiniteFloat, validate_call
 from pydantic_core import to_json
 
 from flotdose.alarms import Alarm, Condition
 from flotdose.control.step import Controller
 from flotdose.errors import InputError
-from flotdose.ports import Clock, Cycle
-from flotdose.reasons import Refused
-from flotdose_adapters.journal.recorder import Recorder
-from flotdose_adapters.journal.records import Entered
+from flotdose.ports import Cycle
 from flotdose_adapters.runtime.client import SOCKET, TIMEOUT_S, address
+from flotdose_adapters.runtime.follower import Follower
 from flotdose_adapters.runtime.reload import Reloader
 from flotdose_adapters.runtime.snapshot import snapshot
-from flotdose_adapters.times import iso
 from flotdose_adapters.translation import ENGLISH, speaking
-from flotdose_adapters.wording import words
 
 MAX_REQUEST_BYTES = 4096
 MAX_CLIENTS = 32
-
-log = structlog.get_logger()
 
 
 class Console:
     """This observer serves `status`, `lab` and `reload`."""
 
     def __init__(
-        self, controller: Controller, clock: Clock, reloader: Reloader | None, journal: Recorder
+        self, controller: Controller, reloader: Reloader | None, follower: Follower
     ) -> None:
         self._commands: dict[str, Callable[..., Awaitable[object]]] = {
             "status": self._status,
@@ -46,8 +38,8 @@ class Console:
         }
         """Each takes the request's other keys as arguments, and refuses with an InputError."""
         self.conditions: list[Condition] = []
-        self._controller, self._clock, self._reloader = controller, clock, reloader
-        self._journal = journal
+        self._controller, self._reloader = controller, reloader
+        self._follower = follower
         self._latest: Cycle | None = None
         self._latest_at = 0.0
         self._cycled = asyncio.Event()
@@ -72,19 +64,14 @@ class Console:
         late_s = time.monotonic() - self._latest_at - cycle.decision.settings.control.cycle_s
         return snapshot(cycle, self._controller.inputs()) | {"overdue_s": round(max(0, late_s), 1)}
 
-    @validate_call
-    async def _lab(
-        self, value: float, sampled: FiniteFloat, assay: str | None = None, by: str = ""
-    ) -> object:
-        now, offset_s = self._clock.now(), self._clock.utc_offset_s()
-        result, replaces, stale = self._controller.enter(assay, value, sampled - offset_s, now)
-        sampled = result.sampled + offset_s
-        self._journal.note(Entered(now + offset_s, by, result.signal, value, sampled, replaces))
-        entry = {"assay": result.signal, "value": value, "sampled": iso(sampled)}
-        log.info("lab", timestamp=iso(now + offset_s), by=by, **entry, replaces=replaces)
-        while result not in (await self._next_cycle()).decision.view.results:
-            pass
-        return {"assay": result.signal, "replaces": replaces, "stale": stale}
+    async def _lab(self) -> object:
+        """It answers once a control step has all that is in the ledger."""
+        await self._follower.catch_up()
+        if trouble := [c for c in self._follower.conditions if c.alarm is Alarm.JOURNAL_FAILED]:
+            raise InputError(trouble[0].detail)
+        while self._controller.intake.has_entries:
+            await self._next_cycle()
+        return {}
 
     async def _reload(self) -> object:
         if self._reloader is None:
@@ -107,10 +94,7 @@ class Console:
         try:
             request = json.loads(await asyncio.wait_for(requests.readline(), TIMEOUT_S))
             with speaking(request.pop("language", ENGLISH)):
-                try:
-                    return {"answer": await self._commands[request.pop("command")](**request)}
-                except Refused as refusal:
-                    return {"refused": words(refusal.reason)}
+                return {"answer": await self._commands[request.pop("command")](**request)}
         except InputError as error:
             return {"refused": str(error)}
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

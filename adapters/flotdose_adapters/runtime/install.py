@@ -10,6 +10,7 @@ from flotdose_adapters.config.document import read_document
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.journal.database import JOURNAL
+from flotdose_adapters.journal.ledger import Ledger
 from flotdose_adapters.journal.period import IMPORTED
 from flotdose_adapters.links.config import credential_name
 from flotdose_adapters.runtime.assembly import links_of
@@ -61,8 +62,9 @@ def _carry_state(config: Config, by_hand: Path, state: Path) -> None:
     state.mkdir(mode=0o750, parents=True, exist_ok=True)
     if by_hand.exists():
         with only_instance(by_hand):  # if it is still running, its copy would be a second
-            for file in [] if (state / JOURNAL).exists() else by_hand.glob("*.sqlite*"):
-                shutil.copyfile(file, state / file.name)
+            for file in [] if (state / JOURNAL).exists() else by_hand.rglob("*.sqlite*"):
+                Ledger(state, config).create()
+                shutil.copyfile(file, state / file.relative_to(by_hand))
     files = config.history.files
     if files and (all(map(Path.exists, files)) or not (state / IMPORTED).exists()):
         import_history(config, state)

@@ -8,7 +8,7 @@ from click import style
 
 from flotdose_adapters.runtime.client import time_of
 from flotdose_adapters.times import duration, local
-from flotdose_adapters.translation import term, tr
+from flotdose_adapters.translation import spelt, term, tr
 from flotdose_adapters.wording import DOSERS
 
 _COLOURS = {"auto": "green", "hold": "yellow", "shed": "red", "warning": "yellow", "error": "red"}
@@ -40,7 +40,7 @@ def _heading(status: dict[str, Any]) -> Iterator[str]:
         tr("model {version}", version=status["model_version"]),
     ]
     facts += [tr("learning frozen")] if status["learning_frozen"] else []
-    facts += [f"{name} {term(state)}" for name, state in status["links"].items()]
+    facts += [f"{spelt(name)} {term(state)}" for name, state in status["links"].items()]
     yield tr(", ").join(facts)
 
 
@@ -81,10 +81,12 @@ def _alarms(status: dict[str, Any]) -> Iterator[str]:
     if not status["alarms"]:
         yield tr("No alarms.")
     for alarm in status["alarms"]:
-        names = term(alarm["severity"]).upper(), term(alarm["alarm"]), term(alarm["subject"])
+        names = term(alarm["severity"]).upper(), term(alarm["alarm"]), spelt(term(alarm["subject"]))
         title = style(" ".join(names).strip(), fg=_COLOURS.get(alarm["severity"]), bold=True)
         yield f"{title}: {alarm['detail'] or alarm['happened']}"
         yield f"  {alarm['do']}"
+        if alarm["engineer"]:
+            yield "  " + tr("For the engineer: {action}", action=alarm["engineer"])
 
 
 def _line(widths: tuple[int, ...], *cells: str) -> str:

@@ -15,11 +15,15 @@ from flotdose_adapters.times import iso
 from flotdose_adapters.translation import tr
 from flotdose_adapters.wording import words
 
+UNKNOWN = "unknown"
+
 
 def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
     decision, settings = cycle.decision, cycle.decision.settings
     figures, explanations = decision.advice.figures or {}, explained(decision)
-    signals, (yield_pct, assumed_feed_ash) = settings.signals, yield_of(decision)
+    known = settings.signals | settings.assays
+    signals = {name: signal for name, signal in known.items() if name in states}
+    yield_pct, assumed_feed_ash = yield_of(decision)
     search = decision.advice.search
     return {
         "time": iso(decision.view.now + cycle.utc_offset_s),
@@ -28,7 +32,7 @@ def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
         "mode": str(decision.mode),
         "reason": words(decision.mode_reason),
         "doser": _doser(decision),
-        "feed": decision.view.feed,
+        "feed": decision.view.feed if decision.view.usable else UNKNOWN,
         "solids_tph": decision.view.solids_tph if decision.view.usable else None,
         "target": decision.target,
         "tolerance": settings.target and settings.target.tolerance,
@@ -68,7 +72,7 @@ def _doser(decision: Decision) -> str:
     if Alarm.ANOTHER_SERVICE in alarms:
         return "another service"
     if (decision.view.doses if decision.mode is Mode.ADVISE else decision.setpoints) is None:
-        return "unknown"
+        return UNKNOWN
     return "plc" if decision.mode is Mode.SHED or Alarm.PLC_FALLBACK in alarms else "operator"
 
 
@@ -90,14 +94,20 @@ def _dose(
     name: str, in_use: float | None, decision: Decision, explanation: Explained | None
 ) -> dict[str, Any]:
     reagent, view = decision.settings.reagents[name], decision.view
+    flow, tolerance = decision.flows.get(name), decision.settings.plc.flow_tolerance
+    astray = None
+    if flow is not None and (Alarm.PUMP_NOT_FOLLOWING, name) in (c[:2] for c in decision.alarms):
+        astray = abs(flow - (in_use or 0)) > tolerance * (in_use or 0)
+    pumped = flow if astray else in_use
     return {
         "in_use": in_use,
-        "flow": decision.flows.get(name),
+        "flow": flow,
+        "astray": bool(astray),
         "setpoint": (decision.setpoints or {}).get(name),
         "advised": (decision.advised or {}).get(name),
         "unit": reagent.unit,
-        "gpt": in_use
-        and grams_per_tonne(in_use, reagent, view.solids_tph if view.usable else None),
+        "gpt": pumped
+        and grams_per_tonne(pumped, reagent, view.solids_tph if view.usable else None),
         "limit": decision.limits.get(name),
         "explanation": explanation and explanation._asdict(),
     }
@@ -114,4 +124,5 @@ def _alarm(condition: Condition) -> dict[str, Any]:
         "happened": tr(alarm.value.happened),
         "did": tr(alarm.value.consequence),
         "do": tr(alarm.value.remedy),
+        "engineer": alarm.value.engineer and tr(alarm.value.engineer),
     }

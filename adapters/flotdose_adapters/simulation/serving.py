@@ -118,13 +118,13 @@ async def simulated(
     protocol: Protocol,
     speed: float,
     observers: Sequence[Observer],
+    ports: Mapping[str, int] = {},
 ) -> AsyncIterator[Rig]:
     """The servers, and the service as `flotdose run` assembles it from the config at `path`."""
     async with AsyncExitStack() as stack:
-        servers, proxies, sections = servers_for(site, proposal, protocol, ports={}), {}, {}
+        servers, proxies, sections = servers_for(site, proposal, protocol, ports), {}, {}
         for name, server in servers.items():
-            await server.start()
-            stack.push_async_callback(server.stop)
+            await _start(server, stack)
             proxies[name] = proxy = FaultProxy(server.port)
             sections[name] = server.section(await proxy.start()) | HURRIED[name]
             stack.push_async_callback(proxy.stop)
@@ -145,6 +145,14 @@ async def simulated(
             yield rig
 
 
+async def _start(server: MockServer, stack: AsyncExitStack) -> None:
+    socket.create_server(
+        (LOOPBACK, server.port)
+    ).close()  # It gives a plain error if that is taken.
+    await server.start()
+    stack.push_async_callback(server.stop)
+
+
 async def serve_alone(site: Site, folder: Path, protocol: Protocol, ports: dict[str, int]) -> None:
     """Serve the plant in real time, and print a config for it."""
     proposal = proposed(site, folder)
@@ -153,9 +161,7 @@ async def serve_alone(site: Site, folder: Path, protocol: Protocol, ports: dict[
         asyncio.get_running_loop().add_signal_handler(number, site.press, button)
     async with AsyncExitStack() as stack:
         for server in servers.values():
-            socket.create_server((LOOPBACK, server.port)).close()  # a plain error if it is taken
-            await server.start()
-            stack.push_async_callback(server.stop)
+            await _start(server, stack)
             await server.publish(site.readings())
         sections = {name: server.section() for name, server in servers.items()}
         copy = folder / "mock.toml"

@@ -15,14 +15,18 @@ from flotdose.strategies.base import Terms
 
 
 class DoseParts(NamedTuple):
-    """All are in the dose's own unit, and the first five add up to it."""
+    """All are in the dose's own unit, and all but the last add up to it."""
 
     baseline: float
     feed: float
     feedback: float
     split: float
     limit: float
-    """What the limits, the rate and the blending have added or held back."""
+    """What a limit or the rate has added or held back."""
+    blend: float
+    """What is left of the last dose after a start, a hand-over or a new model."""
+    held: float
+    """The dose that is kept while there is no advice."""
     heading: float
     """Where the dose will go if nothing changes."""
 
@@ -39,13 +43,15 @@ def _parts(decision: Decision, name: str, dose: float) -> DoseParts:
     terms = advice.terms()[name] if advice.terms else None
     if view.feed is FeedState.STOPPED:
         baseline = math.exp(terms.baseline) if terms else 0.0
-        return DoseParts(baseline, dose - baseline, 0.0, 0.0, 0.0, dose)
+        return DoseParts(baseline, dose - baseline, 0.0, 0.0, 0.0, 0.0, 0.0, dose)
     if not (advice.doses and view.usable and advice.doses[name] > 0):
-        return DoseParts(dose, 0.0, 0.0, 0.0, 0.0, dose)
+        return DoseParts(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, dose, dose)
 
     usual, *changes = terms or Terms(math.log(advice.doses[name]))
     baseline, total = math.exp(usual), sum(changes)
     mean = baseline * math.expm1(total) / total if total else baseline
     feed, feedback, split = (mean * change for change in changes)
     heading, _ = limit(advice.doses[name], decision.settings.reagents[name], view.solids_tph)
-    return DoseParts(baseline, feed, feedback, split, dose - baseline - mean * total, heading)
+    rest = dose - baseline - mean * total
+    limited, blend = (rest, 0.0) if name in decision.limits else (0.0, rest)
+    return DoseParts(baseline, feed, feedback, split, limited, blend, 0.0, heading)

@@ -112,7 +112,7 @@ class Handshake:
                     Condition(Alarm.SIGNAL_FAULT, "doses in use", Why.DOSES_UNKNOWN())
                 )
             return PlcState(Why.WRITE_OFF(), None, None, conditions)
-        if silence := self._silence(view):
+        if (silence := self._silence(view)) and not (barred and barred.code is Why.PAUSED):
             return PlcState(
                 silence, None, None, [*conditions, Condition(Alarm.PLC_LOST, "", silence)]
             )

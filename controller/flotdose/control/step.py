@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from flotdose.alarms import Alarm, Annunciator, Condition
 from flotdose.control.decision import Decision, Memory
@@ -22,7 +21,6 @@ from flotdose.limits import Limit
 from flotdose.reasons import Reason, Why
 from flotdose.settings import tags
 from flotdose.settings.schema import Settings
-from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB
 from flotdose.strategies.ash.strategy import TargetStrategy
 from flotdose.strategies.base import Advice, Basis, Situation, Strategy
 from flotdose.strategies.paper import PaperStrategy
@@ -30,14 +28,6 @@ from flotdose.strategies.paper import PaperStrategy
 STRATEGIES: dict[str, type[Strategy]] = {"paper": PaperStrategy, "target": TargetStrategy}
 WARM_ROWS = 480
 """The newest settled rows, from which a start learns the usual feed and the steady g/t."""
-
-
-class Entry(NamedTuple):
-    """This is what became of a typed assay."""
-
-    result: Result
-    replaces: float | None
-    stale: bool
 
 
 class Controller:
@@ -99,6 +89,8 @@ class Controller:
         self._watch_fallback(view, plc, obstacle, faults)
 
         heard = [c for c in (*view.conditions, *plc.conditions) if c.subject not in cut_off]
+        if barred and barred.code is Why.PAUSED:  # What has gone stale meanwhile is no one's fault.
+            heard = [c for c in heard if c.alarm not in (Alarm.INPUT_LOST, Alarm.SIGNAL_FAULT)]
         conditions = [*faults, *heard, *self._conditions(view, advice)]
         alarm_changes = self._annunciator.update(conditions, view.dt)
         return Decision(
@@ -221,17 +213,16 @@ class Controller:
         elif self._mode is Mode.ADVISE:
             self._mode, self._mode_reason = Mode.READY, Why.WRITE_ON()
 
-    def enter(self, assay: str | None, value: float, sampled: float, now: float) -> Entry:
-        """Take an assay that a person typed. It counts from the next step, or is `Refused`."""
-        assay = assay or (CLEAN_ASH_LAB if CLEAN_ASH_LAB in self.intake.assays else CLEAN_ASH)
-        # People type minutes, so a result from the same minute is the one that they correct.
-        results = self.learner.window.samples.results()
-        same = (r for r in results if r.signal == assay and r.sampled // 60 == sampled // 60)
-        replaced = next(same, None)
-        reading = Reading(value, now, replaced.sampled if replaced else sampled)
-        result = self.intake.enter(assay, reading)
-        stale = now - result.sampled > self.intake.assays[assay].signal.stale_s
-        return Entry(result, replaced and replaced.value, stale)
+    def enter(self, result: Result, *, withdrawn: bool = False) -> None:
+        """Take what a person has entered, corrected or withdrawn. It is not screened again."""
+        samples = self.learner.window.samples
+        if held := samples.held(result):
+            result = result._replace(sampled=held.sampled)
+        if withdrawn:
+            samples.withdraw(result)
+        else:
+            samples.extend([result])
+        self.intake.enter(result, samples.newest(result.signal), withdrawn=withdrawn)
 
     def inputs(self) -> dict[str, InputState]:
         return self.intake.states()
@@ -239,8 +230,17 @@ class Controller:
     def window(self) -> WindowCopy:
         return self.learner.window.record()
 
-    def warm(self, rows: Iterable[Row], results: Iterable[Result], now: float) -> None:
-        """Fill the window, oldest first, before the first step."""
+    def warm(
+        self,
+        rows: Iterable[Row],
+        results: Iterable[Result],
+        now: float,
+        heard: Iterable[Result] | None = None,
+    ) -> None:
+        """Fill the window, oldest first, before the first step.
+
+        `heard` is what the tags gave, where people may have corrected or withdrawn some of it.
+        """
         window, newest = self.learner.window, deque[Row](maxlen=WARM_ROWS)
         for row in rows:
             window.add(row)
@@ -249,6 +249,9 @@ class Controller:
         window.samples.extend(results)
         self.intake.warm(newest)
         self.intake.resume_assays(window.samples.results(), now)
+        for result in window.samples.results() if heard is None else heard:
+            if assay := self.intake.assays.get(result.signal):
+                assay.resume(result)
 
     def memory(self) -> Memory:
         configured, target = self.settings.target, self._handshake.target

@@ -35,6 +35,7 @@ class Source(StrEnum):
     """Where a result came from. A history may be dated otherwise than the live results."""
 
     LIVE = "live"
+    PERSON = "person"
     HISTORY = "history"
 
 

@@ -11,6 +11,8 @@ from flotdose.settings.signals import CLEAN_ASH, TAILINGS_ASH
 
 SAME_SAMPLE_S = 120.0
 """Two assays that were sampled this close together are of one sample."""
+ROUNDING_S = 0.002
+"""A time that comes back from the disk may be off by this much."""
 
 
 class Dating(IntEnum):
@@ -66,6 +68,20 @@ class Samples:
         at = self._holding(result)
         return None if at is None else self._samples[at]
 
+    def held(self, result: Result) -> Result | None:
+        """The result in force that this one corrects or withdraws."""
+        sample = self.of(result)
+        return sample.assays[result.signal] if sample else None
+
+    def newest(self, signal: str) -> Result | None:
+        return next((s.assays[signal] for s in reversed(self._samples) if signal in s.assays), None)
+
+    def withdraw(self, result: Result) -> None:
+        if (at := self._holding(result)) is not None:
+            sample = self._samples[at]
+            others = {name: each for name, each in sample.assays.items() if name != result.signal}
+            self._samples[at : at + 1] = [sample._replace(assays=others)] if others else []
+
     def results(self) -> Iterator[Result]:
         """Those in force: a correction has replaced the result that it corrects."""
         return (result for sample in self._samples for result in sample.assays.values())
@@ -92,7 +108,7 @@ class Samples:
     def _holding(self, result: Result) -> int | None:
         for at in self._near(result.sampled):
             held = self._samples[at].assays.get(result.signal)
-            if held and held.sampled == result.sampled:
+            if held and abs(held.sampled - result.sampled) < ROUNDING_S:
                 return at
         return None
 

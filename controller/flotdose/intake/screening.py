@@ -119,11 +119,15 @@ class Assay(Screen):
         return max(self.excused_until, -math.inf if self.time is None else self.time)
 
     def resume(self, result: Result) -> None:
-        """Remember a result from before a restart, so that its held value is not news."""
+        """Remember the tag's last result from before a restart, so that it is not news again."""
         self._seen = Reading(result.value, result.reported, result.sampled)
-        self.quality = self._verdict = Quality.GOOD
-        self.value = self._reference = result.value
-        self.time = result.sampled
+        self._verdict = Quality.GOOD
+
+    def stand_on(self, newest: Result | None) -> None:
+        """Take this for the newest result in force."""
+        self.quality = Quality.GOOD if newest else Quality.MISSING
+        self.value = self._reference = newest.value if newest else None
+        self.time = newest.sampled if newest else None
 
     def update(self, reading: Reading, spacing_s: float) -> Result | None:
         """Take a tag's reading. One without sampling times gives a result each `spacing_s`."""
@@ -142,7 +146,7 @@ class Assay(Screen):
             return None
         if self.idle and not jumps(reading.value or 0, self.empty, self.signal):
             self._suspect = None  # An empty belt confirms nothing.
-        result = self.judge(reading, max_age_s=self.signal.stale_s)
+        result = self._judge(reading)
         self._verdict = self.quality
         return result
 
@@ -154,19 +158,17 @@ class Assay(Screen):
             return (reading.sampled, reading.value) != (seen.sampled, seen.value)
         return reading.value != seen.value and reading.time - seen.time >= spacing_s
 
-    def judge(self, reading: Reading, max_age_s: float = math.inf) -> Result | None:
+    def _judge(self, reading: Reading) -> Result | None:
         """Believe a new result, or say in `quality` why not."""
-        value, reported, sampled = self.latest = reading
+        value, reported, sampled = reading
+        assert value is not None
         sampled = reported - self.signal.delay_s if sampled is None else sampled
-        self.quality = check(value, self.signal)
-        if value is None or self.quality is not Quality.GOOD:
-            return None
         self._repeats = self._repeats + 1 if value == self.value else 1
         confirms = self._suspect is not None and not jumps(value, self._suspect.value, self.signal)
         self._suspect = None
         if not sampled <= reported + CLOCK_SKEW_S:
             self.quality = Quality.BAD
-        elif reported - sampled > max_age_s:
+        elif reported - sampled > self.signal.stale_s:
             self.quality = Quality.STALE
         elif self._repeats >= FROZEN_RESULTS:
             self.quality = Quality.FLAT

@@ -11,14 +11,12 @@ from flotdose.intake.readings import Frame, Quality, Reading, Result, Source, sh
 from flotdose.intake.screening import Assay, Gauge, Screen
 from flotdose.intake.steady import SteadyRatios, departures
 from flotdose.intake.window import GAP_S, Row, RowBuilder
-from flotdose.reasons import Reason, Refused, Why
+from flotdose.reasons import Reason, Why
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import Signal
 
 PASSAGE_S = 3600.0
 """The longest that the first coal after a stop takes to reach the ash sampler."""
-TYPED_AHEAD_S, TYPED_AGO_S = 60.0, 180 * 86400.0
-"""A typed sampling time is rounded to the minute, and a much older one has a mistyped year."""
 READBACK_RANGE = 100
 """Times a pump's `max`. Operators may pass that, and a stopped drive may read far below zero."""
 PACE_FRAMES = 100
@@ -52,6 +50,8 @@ class View(NamedTuple):
     """Which essential signals are not good enough to dose on, if any."""
     results: list[Result]
     """The assays that are new at this step."""
+    withdrawn: list[Result]
+    """Those that people have taken back since the last step."""
     rejected: Mapping[str, float]
     """The newest value of each assay, where screening did not believe it."""
     rows: list[Row]
@@ -89,7 +89,7 @@ class Intake:
         self.feed = FeedWatch(settings, self.gauges)
         self.steady = SteadyRatios(settings.reagents)
         self._rows = RowBuilder()
-        self._entered: list[Result] = []
+        self._entered: dict[tuple[str, float], tuple[Result, bool]] = {}
         self._before: float | None = None
         self._stood_s = 0.0
         self._settled_since = self._stopped_at = -math.inf
@@ -102,7 +102,7 @@ class Intake:
         self.feed.configure(settings)
         at_least = settings.control.at_least
         for name, screen in self._screens.items():
-            signal = as_screened(name, settings)
+            signal = as_screened(name, settings) if name in settings.signals else screen.signal
             scaled = {"stale_s": at_least(signal.stale_s, 3), "flat_s": at_least(signal.flat_s, 30)}
             screen.signal = signal.model_copy(update=scaled)
         for name, reagent in settings.reagents.items():
@@ -127,10 +127,10 @@ class Intake:
     ) -> None:
         """Without the ages that an earlier run counted, a stale result is only history."""
         latest = {r.signal: r for r in sorted(results, key=lambda result: result.sampled)}
-        for name, assay in self.assays.items():
-            result = latest.get(name)
-            if result and (ages_s is not None or now - result.sampled <= assay.signal.stale_s):
-                assay.resume(result)
+        for name, result in latest.items():
+            assay = self._assay(name)
+            if ages_s is not None or now - result.sampled <= assay.signal.stale_s:
+                assay.stand_on(result)
                 assay.excused_until = now - (ages_s or {}).get(name, math.inf)
 
     def assay_ages_s(self) -> dict[str, float]:
@@ -149,21 +149,21 @@ class Intake:
             states[name] = InputState(dose, None, pump.describe())
         return states
 
-    def enter(self, name: str, reading: Reading) -> Result:
-        """Take an assay that a person typed. It counts from the next step."""
+    def enter(self, result: Result, newest: Result | None, *, withdrawn: bool) -> None:
+        """Pass a person's entry on at the next step. `newest` is now that of its assay."""
+        self._entered[result.signal, result.sampled] = result, withdrawn
+        self._assay(result.signal).stand_on(newest)
+
+    @property
+    def has_entries(self) -> bool:
+        """Whether one is waiting for the next step."""
+        return bool(self._entered)
+
+    def _assay(self, name: str) -> Assay:
+        """One that the config does not declare is followed from its first result on."""
         if name not in self.assays:
-            raise Refused(Why.NOT_AN_ASSAY(signal=name, assays=", ".join(self.assays)))
-        assay, age_s = self.assays[name], reading.time - (reading.sampled or reading.time)
-        if age_s < -TYPED_AHEAD_S:
-            why = Why.FROM_THE_FUTURE()
-        elif age_s > TYPED_AGO_S:
-            why = Why.TOO_LONG_AGO(days=TYPED_AGO_S / 86400)
-        elif result := assay.judge(reading):
-            self._entered.append(result)
-            return result
-        else:
-            why = _why_refused(assay)
-        raise Refused(Why.NOT_TAKEN(signal=name, value=reading.value, cause=why))
+            self.assays[name] = self._screens[name] = Assay(name, self._settings.assays[name])
+        return self.assays[name]
 
     def take(
         self,
@@ -189,7 +189,11 @@ class Intake:
         for name, gauge in self.gauges.items():
             gauge.update(now, readings.get(name), dt, idle=feed.state is FeedState.STOPPED)
         feed.update(dt)
-        results = self._take_assays(now, dt, readings)
+        results, withdrawn = list[Result](), list[Result]()
+        for result, is_withdrawn in self._entered.values():
+            (withdrawn if is_withdrawn else results).append(result)
+        self._entered.clear()
+        results += self._take_assays(now, dt, readings)
         values = {name: s.value for name, s in self._screens.items() if s.value is not None}
         lost, obstacle, conditions = self._faults(now)
 
@@ -216,13 +220,14 @@ class Intake:
             settled_since=self._settled_since,
             obstacle=obstacle,
             results=results,
+            withdrawn=withdrawn,
             rejected=self._rejected() if conditions else {},
             rows=self._rows.add(Row(now, good, manual, settled and not losing_coal), control.row_s),
             conditions=conditions,
         )
 
     def _take_assays(self, now: float, dt: float, readings: Mapping[str, Reading]) -> list[Result]:
-        results, self._entered = self._entered, []
+        results = []
         stopped, spacing_s = self.feed.state is FeedState.STOPPED, self._settings.control.row_s / 2
         self._stood_s = self._stood_s + dt if stopped else 0.0
         if stopped:
@@ -273,7 +278,11 @@ class Intake:
             too_old = now - assay.aged_from > assay.signal.stale_s
             if too_old or assay.time is None:
                 lost[name] = Why.QUALITY(quality=Quality.STALE if too_old else Quality.MISSING)
-            if too_old and self.feed.state is not FeedState.STOPPED:
+            if (
+                too_old
+                and self.feed.state is not FeedState.STOPPED
+                and name in self._settings.signals
+            ):
                 age_s = now - (assay.aged_from if assay.time is None else assay.time)
                 conditions.append(Condition(Alarm.ASH_STALE, name, Why.AGE(minutes=age_s / 60)))
             if assay.quality in _REJECTED and not assay.idle:
@@ -297,15 +306,3 @@ def digest(frames: Iterable[Frame], settings: Settings) -> tuple[list[Row], list
         rows += view.rows
         results += (result._replace(source=Source.HISTORY) for result in view.results)
     return rows, results
-
-
-def _why_refused(assay: Assay) -> Reason:
-    match assay.quality:
-        case Quality.OUT_OF_RANGE:
-            return Why.OUTSIDE_RANGE(low=assay.signal.min, high=assay.signal.max)
-        case Quality.SPIKE:
-            return Why.FAR_FROM_LAST(last=assay.value)
-        case Quality.FLAT:
-            return Why.ALL_THE_SAME()
-        case _:
-            return Why.NO_MEASUREMENT()

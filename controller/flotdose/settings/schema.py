@@ -17,7 +17,9 @@ from flotdose.settings.section import Section
 from flotdose.settings.signals import (
     ASHES,
     CLEAN_ASH,
+    CLEAN_ASH_LAB,
     COLLECTOR,
+    FEED_ASH,
     FEED_CONCENTRATION,
     FEED_FLOW,
     FROTHER,
@@ -145,6 +147,17 @@ class Settings(Section):
     def columns(self) -> tuple[str, ...]:
         """The names of a row's values, in order."""
         return (*self.signals, *self.reagents)
+
+    @property
+    def assays(self) -> dict[str, Signal]:
+        """Those declared, and the rest of a lab's usual sample, which people may enter anyway."""
+        assays = {name: signal for name, signal in self.signals.items() if signal.assay}
+        if clean := assays.get(CLEAN_ASH):
+            like_clean = clean.model_dump(include={"unit", "min", "max", "max_step"})
+            for name, own in ((CLEAN_ASH_LAB, like_clean), (TAILINGS_ASH, {}), (FEED_ASH, {})):
+                if name not in self.signals:
+                    assays[name] = Signal(**KNOWN_SIGNALS[name] | own)
+        return assays
 
     def inputs(self, role: str | None) -> list[str]:
         """The signals of one role. The ashes that the doses change are not inputs."""

@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from flotdose_adapters.history.config import DateOrder, DecimalMark, ReadOptions
 from flotdose_adapters.history.names import listed
-from flotdose_adapters.history.reader import read_history
 from flotdose_adapters.history.series import History
 
 HISTORY_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -42,6 +41,8 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def read_aloud(paths: Iterable[Path], options: ReadOptions) -> History:
     """Read the files, and say on stderr what was left out or assumed."""
+    from flotdose_adapters.history.reader import read_history  # `lab` seldom needs it.
+
     history = read_history(paths, options)
     for note in history.notes:
         click.echo(f"Note: {note}", err=True)

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import click
 
+from flotdose_adapters.links.protocols import SECTIONS
 from flotdose_adapters.simulation.plant.spec import (
     AshSource,
     Optics,
@@ -54,3 +55,18 @@ def plant_options(command: Callable[..., None]) -> Callable[..., None]:
         command(spec=spec, **arguments)
 
     return with_plant
+
+
+def port_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add an option for each mock server's port, and pass them on together as `ports`."""
+
+    @functools.wraps(command)
+    def with_ports(**arguments: Any) -> None:
+        command(ports={name: arguments.pop(f"{name}_port") for name in SECTIONS}, **arguments)
+
+    for name in reversed(SECTIONS):
+        kind = click.IntRange(0, 65535)
+        click.option(f"--{name}-port", type=kind, default=0, help="Without it, a free one.")(
+            with_ports
+        )
+    return with_ports

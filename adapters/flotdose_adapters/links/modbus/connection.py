@@ -21,6 +21,7 @@ from pymodbus.pdu import data_message as pdus
 from flotdose_adapters.links.errors import Hangup, LinkError, discard_unsent_on_close
 from flotdose_adapters.links.modbus.config import ModbusConfig
 from flotdose_adapters.links.modbus.registers import BIT_TABLES, Place
+from flotdose_adapters.translation import Text
 
 READS: dict[str, type[pdus.PDUreadCoils | pdus.PDUreadHoldingRegisters]] = {
     "coil": pdus.PDUreadCoils,
@@ -30,15 +31,21 @@ READS: dict[str, type[pdus.PDUreadCoils | pdus.PDUreadHoldingRegisters]] = {
 }
 NO_FUNCTION, NO_ADDRESS, BAD_VALUE, NO_PATH, NO_ANSWER = 1, 2, 3, 10, 11
 EXCEPTIONS = {
-    NO_FUNCTION: "it lacks this function. Check the table or, for a write, try write_multiple",
-    NO_ADDRESS: "it has no such address. Check the table, and whether its manual counts from 1",
-    BAD_VALUE: "it refuses the request's value or length. Check the type and the scale",
-    4: "the device has failed",
-    6: "the device is busy",
-    NO_PATH: "the gateway has no path to it. Check `unit`",
-    NO_ANSWER: "it does not answer the gateway. Check `unit`, the device and its cable",
+    NO_FUNCTION: Text(
+        "it lacks this function. Check the table or, for a write, try write_multiple"
+    ),
+    NO_ADDRESS: Text(
+        "it has no such address. Check the table, and whether its manual counts from 1"
+    ),
+    BAD_VALUE: Text("it refuses the request's value or length. Check the type and the scale"),
+    4: Text("the device has failed"),
+    6: Text("the device is busy"),
+    NO_PATH: Text("the gateway has no path to it. Check `unit`"),
+    NO_ANSWER: Text("it does not answer the gateway. Check `unit`, the device and its cable"),
 }
-NOT_MODBUS = "its answer is not Modbus TCP. Check the port, and that a gateway is not in RTU mode"
+NOT_MODBUS = Text(
+    "its answer is not Modbus TCP. Check the port, and that a gateway is not in RTU mode"
+)
 
 logging.getLogger("pymodbus").setLevel(logging.CRITICAL + 1)
 
@@ -47,8 +54,10 @@ class Refusal(Exception):
     """The peer has answered with an exception code."""
 
     def __init__(self, unit: int, code: int) -> None:
-        why = EXCEPTIONS.get(code, "its manual lists the codes")
-        super().__init__(f"unit {unit}, exception {code}: {why}")
+        why = EXCEPTIONS.get(code, Text("its manual lists the codes"))
+        super().__init__(
+            Text("unit {unit}, exception {code}: {why}", unit=unit, code=code, why=why)
+        )
         self.code = code
 
 
@@ -57,8 +66,11 @@ class Silence(Hangup):
 
     def __init__(self, unit: int) -> None:
         super().__init__(
-            f"no answer in time from unit {unit}. Check `unit`, the device, and that it takes "
-            "one more connection"
+            Text(
+                "no answer in time from unit {unit}. Check `unit`, the device, and that it "
+                "takes one more connection",
+                unit=unit,
+            )
         )
 
 
@@ -92,7 +104,14 @@ class Connection(asyncio.Protocol):
         answer = await self._ask(READS[table](True, unit, address=address, count=count))
         cells = answer.bits if table in BIT_TABLES else answer.registers
         if len(cells) != (8 * math.ceil(count / 8) if table in BIT_TABLES else count):
-            raise LinkError(f"unit {unit} answers a read of {count} with {len(cells)} values")
+            raise LinkError(
+                Text(
+                    "unit {unit} answers a read of {count} with {value} values",
+                    unit=unit,
+                    count=count,
+                    value=len(cells),
+                )
+            )
         return cells
 
     async def write(self, place: Place, cells: Sequence[int], deadline: float) -> None:
@@ -112,7 +131,7 @@ class Connection(asyncio.Protocol):
             if self._end:
                 raise self._end
             if time.monotonic() > deadline:
-                raise LinkError("it is too slow to take a cycle's writes. Raise timeout_s")
+                raise LinkError(Text("it is too slow to take a cycle's writes. Raise timeout_s"))
             self._transaction = self._framer.next_transaction_id(self._transaction)
             request.transaction_id, self._answer = self._transaction, asyncio.Future()
             self._transport.write(self._framer.buildFrame(request))
@@ -136,7 +155,9 @@ class Connection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, why: Exception | None) -> None:
-        hangup = Hangup("the connection was closed. If this repeats, it may take no more clients")
+        hangup = Hangup(
+            Text("the connection was closed. If this repeats, it may take no more clients")
+        )
         self._end = self._end or (why if isinstance(why, LinkError) else hangup)
         if not self._answer.done():
             self._answer.set_result(None)

@@ -22,6 +22,7 @@ from flotdose_adapters.links.modbus.connection import (
 from flotdose_adapters.links.modbus.registers import Place
 from flotdose_adapters.links.modbus.scanner import Scanner
 from flotdose_adapters.links.values import from_plant
+from flotdose_adapters.translation import Text, text_of
 
 AWAY_S = 1.5
 """A unit that is away is left alone for this long, as asking it holds the others up."""
@@ -67,7 +68,7 @@ class ModbusLink(BaseLink[ModbusConfig]):
                 self._away[unit] = error, time.monotonic() + AWAY_S
                 for names in places.values():
                     for name in names:
-                        self._lose(name, str(error))
+                        self._lose(name, text_of(error))
         errors = [error for error, _ in self._away.values()]
         all_away = bool(errors) and len(errors) == len(self._units)
         if all_away and all(isinstance(error, Silence) for error in errors):
@@ -79,14 +80,17 @@ class ModbusLink(BaseLink[ModbusConfig]):
             self.faults.pop(name, None)
             self.remarks.pop(name, None)
             if isinstance(result, Refusal):  # no fault, as some registers can only be written
-                self.remarks[name] = f"it cannot be read: {result}"
+                self.remarks[name] = Text("it cannot be read: {result}", result=result)
             elif name == HEARTBEAT:
                 self._overhear(result)
         elif isinstance(result, Refusal):
             is_miswired = result.code in (NO_FUNCTION, NO_ADDRESS, BAD_VALUE)
             (self._fail if is_miswired else self._lose)(name, str(result))
         elif math.isnan(result) or (result == 0 and self.reads[name].kind == "time"):
-            self._mark_bad(name, f"holds {result:g}, so it has no value. Check the instrument")
+            self._mark_bad(
+                name,
+                Text("holds {result:g}, so it has no value. Check the instrument", result=result),
+            )
         else:
             self._deliver(name, result)
 

@@ -4,6 +4,7 @@ import math
 import time
 
 from flotdose_adapters.clock import SystemClock
+from flotdose_adapters.translation import Text
 
 FLOOD_MEMORY_S = 5.0
 OVERTAKING_S = 5.0
@@ -19,7 +20,11 @@ class Throttle:
         self._messages = self._bytes = 0
 
     def __str__(self) -> str:
-        return f"over {self._max_messages} messages or {self._max_bytes >> 20} MiB a second"
+        return Text(
+            "over {max_messages} messages or {value} MiB a second",
+            max_messages=self._max_messages,
+            value=self._max_bytes >> 20,
+        )
 
     @property
     def flooded(self) -> bool:
@@ -68,6 +73,10 @@ class Liveness:
         if all(abs(utc_s - now) > self._max_age_s for now in clocks):
             skew_s = utc_s - time.time()
             raise ValueError(
-                f"its time is {abs(skew_s):.0f} s {'ahead of' if skew_s > 0 else 'behind'} ours, "
-                "so it is not taken as live. Unless the gateway is back-filling, set both clocks"
+                Text(
+                    "its time is {seconds:.0f} s {side} ours, so it is not taken as live. Unless "
+                    "the gateway is back-filling, set both clocks",
+                    seconds=abs(skew_s),
+                    side=Text("ahead of") if skew_s > 0 else Text("behind"),
+                )
             )

@@ -13,8 +13,9 @@ from flotdose_adapters.links.base import BaseLink
 from flotdose_adapters.links.mqtt.admission import Throttle
 from flotdose_adapters.links.mqtt.config import BrokerConfig
 from flotdose_adapters.links.mqtt.connection import Connection, expiries, translate
+from flotdose_adapters.translation import Text
 
-RETAINED = "only a retained message came, which may be of any age. Publish every few seconds"
+RETAINED = Text("only a retained message came, which may be of any age. Publish every few seconds")
 
 BrokerT = TypeVar("BrokerT", bound=BrokerConfig)
 
@@ -71,7 +72,9 @@ class BrokerLink(BaseLink[BrokerT]):
         await self._connection.round_trip()
 
     async def _subscribe(self, topic_filter: str) -> None:
-        denial = f"the broker denies us {topic_filter}. Check its access list"
+        denial = Text(
+            "the broker denies us {topic_filter}. Check its access list", topic_filter=topic_filter
+        )
         allowed = await self._connection.subscribe(topic_filter)
         for name in self._filters[topic_filter]:
             if not allowed:

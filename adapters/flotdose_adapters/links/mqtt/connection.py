@@ -24,6 +24,7 @@ from flotdose_adapters.links.errors import (
     read_password,
 )
 from flotdose_adapters.links.mqtt.config import BrokerConfig
+from flotdose_adapters.translation import Text
 
 KEEP_ALIVE_S = 10
 GOODBYE_S = 0.5
@@ -88,7 +89,12 @@ class Connection:
         client.loop_start()
         try:
             if (reason := await self._wait_for(CONNECTED)).is_failure:
-                raise LinkError(f"refused: {reason}. Check username, password_file and client_id")
+                raise LinkError(
+                    Text(
+                        "refused: {reason}. Check username, password_file and client_id",
+                        reason=reason,
+                    )
+                )
             self._was_accepted = True
             self._announce("online")
             yield
@@ -162,13 +168,19 @@ class Connection:
         self, _c: object, _u: object, flags: paho.DisconnectFlags, reason: ReasonCode, _p: object
     ) -> None:
         if flags.is_disconnect_packet_from_server:
-            why = f"the broker dropped us: {reason}"
+            why = Text("the broker dropped us: {reason}", reason=reason)
         elif self._was_accepted:
-            why = "the connection was closed. The broker's log may say why"
+            why = Text("the connection was closed. The broker's log may say why")
         else:
-            why = "it hung up on us. Check whether it wants mqtts://, a certificate or a version"
+            why = Text(
+                "it hung up on us. Check whether it wants mqtts://, a certificate or a version"
+            )
         if self._was_accepted and (client_id := self._config.client_id):
-            why += f". If this repeats, another client may be using the client_id {client_id}"
+            why = Text(
+                "{why}. If this repeats, another client may be using the client_id {client_id}",
+                why=why,
+                client_id=client_id,
+            )
         self._loop.call_soon_threadsafe(self.abort, Hangup(why))
 
 
@@ -186,8 +198,11 @@ def context(config: BrokerConfig) -> ssl.SSLContext:
             tls.load_cert_chain(config.certificate, config.private_key, password="")
     except ssl.SSLError:
         raise LinkError(
-            f"cannot use {', '.join(map(str, files))}. Each must be PEM, "
-            "and the key must be the certificate's and have no passphrase"
+            Text(
+                "cannot use {value}. Each must be PEM, and the key must be the certificate's "
+                "and have no passphrase",
+                value=", ".join(map(str, files)),
+            )
         ) from None
     return tls
 
@@ -204,12 +219,20 @@ def expiries(config: BrokerConfig, sock: object) -> dict[str, datetime]:
 def translate(error: Exception) -> Exception:
     if isinstance(error, ssl.SSLCertVerificationError):
         return LinkError(
-            f"its certificate is refused: {error.verify_message.rstrip('.')}. Set ca_certificate "
-            "to the authority that signed it, and use the host name that it was made for"
+            Text(
+                "its certificate is refused: {value}. Set ca_certificate to the authority "
+                "that signed it, and use the host name that it was made for",
+                value=error.verify_message.rstrip("."),
+            )
         )
     if isinstance(error, ssl.SSLError):
         kind = Hangup if isinstance(error, ssl.SSLEOFError) else LinkError
-        return kind(f"TLS failed ({error.reason}). Check that this is the broker's TLS port")
+        return kind(
+            Text(
+                "TLS failed ({reason}). Check that this is the broker's TLS port",
+                reason=error.reason,
+            )
+        )
     if isinstance(error, ConnectionResetError):  # what a plain port may do to a TLS greeting
-        return Hangup("the connection was reset. Check that mqtts:// leads to a TLS port")
+        return Hangup(Text("the connection was reset. Check that mqtts:// leads to a TLS port"))
     return error

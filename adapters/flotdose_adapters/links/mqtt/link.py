@@ -16,6 +16,7 @@ from flotdose_adapters.links.mqtt.broker import BrokerLink
 from flotdose_adapters.links.mqtt.browse import browse
 from flotdose_adapters.links.mqtt.config import MqttConfig
 from flotdose_adapters.links.mqtt.writer import PayloadWriter
+from flotdose_adapters.translation import Text, text_of
 
 POLL_S = 1.0
 TYPE_MISMATCH = 3007  # Neuron's code for a value that is not of the tag's type
@@ -60,7 +61,7 @@ class MqttLink(BrokerLink[MqttConfig]):
             document = payloads.decode(payload)
         except ValueError as error:
             for name in readers:
-                self._fail(name, str(error))
+                self._fail(name, text_of(error))
             return
         match document:
             case {"uuid": str(uuid), "error": code} if answer := self._awaited.get(uuid):
@@ -71,13 +72,15 @@ class MqttLink(BrokerLink[MqttConfig]):
             try:
                 self._take(name, reader.read(document))
             except (ValueError, TypeError) as error:  # JMESPath raises both
-                self._fail(name, f"{error!s:.200}")
+                self._fail(name, why if len(why := text_of(error)) <= 200 else why[:200])
 
     def _take(self, name: str, sample: payloads.Sample | None) -> None:
         if sample is None:
-            self.remarks.setdefault(name, "its topic is live, but holds nothing at its path")
+            self.remarks.setdefault(name, Text("its topic is live, but holds nothing at its path"))
         elif not sample.good:
-            self._mark_bad(name, "its quality is not Good. Check the instrument, and `quality`")
+            self._mark_bad(
+                name, Text("its quality is not Good. Check the instrument, and `quality`")
+            )
         elif sample.utc_s is None or self._is_live(name, sample.utc_s, sample.published_s):
             self._deliver(name, sample.raw)
 
@@ -86,7 +89,7 @@ class MqttLink(BrokerLink[MqttConfig]):
         try:
             return self._liveness.admit(name, self._liveness.dated(name, utc_s, published_s))
         except ValueError as error:  # not put as Bad: live readings may come in between
-            self.faults[name] = str(error)
+            self.faults[name] = text_of(error)
             return False
 
     def _encode(self, name: str, raw: float) -> float:
@@ -141,10 +144,16 @@ class MqttLink(BrokerLink[MqttConfig]):
 
 def _refusal(code: object, writer: PayloadWriter) -> str:
     if code is None:
-        return f"no answer on {writer.response_topic}. Check the gateway, and that we may read that"
-    if code == TYPE_MISMATCH:
-        return (
-            f"the gateway refuses the value's type (error {code}). Leave write_as out, and give "
-            "the tag there no `decimal` other than 0.1, 0.01 or 0.001"
+        return Text(
+            "no answer on {response_topic}. Check the gateway, and that we may read that",
+            response_topic=writer.response_topic,
         )
-    return f"the gateway refuses it with error {code!r:.20}. Its manual lists the codes"
+    if code == TYPE_MISMATCH:
+        return Text(
+            "the gateway refuses the value's type (error {code}). Leave write_as out, and "
+            "give the tag there no `decimal` other than 0.1, 0.01 or 0.001",
+            code=code,
+        )
+    return Text(
+        "the gateway refuses it with error {code!r:.20}. Its manual lists the codes", code=code
+    )

@@ -11,6 +11,7 @@ from jmespath.functions import Functions, signature
 
 from flotdose_adapters.links.mqtt.config import TopicWire
 from flotdose_adapters.links.values import utc_seconds
+from flotdose_adapters.translation import Text
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
@@ -21,14 +22,21 @@ WHOLE_PAYLOAD = "@"
 def decode(payload: bytes | bytearray) -> Any:
     """The JSON in a payload, or else its text. Raises ValueError past a limit."""
     if len(payload) > MAX_BYTES:
-        raise ValueError(f"a payload is over {MAX_BYTES // 1024} KiB. Publish fewer tags at a time")
+        raise ValueError(
+            Text(
+                "a payload is over {value} KiB. Publish fewer tags at a time",
+                value=MAX_BYTES // 1024,
+            )
+        )
     text = payload.decode("utf-8-sig", errors="replace")
     try:
         return _nulls_to_nan(json.loads(text), MAX_DEPTH)
     except json.JSONDecodeError:
         return text
     except RecursionError:
-        raise ValueError(f"a payload is nested over {MAX_DEPTH} deep") from None
+        raise ValueError(
+            Text("a payload is nested over {max_depth} deep", max_depth=MAX_DEPTH)
+        ) from None
 
 
 def _nulls_to_nan(value: Any, depth_left: int) -> Any:
@@ -79,7 +87,7 @@ class PayloadReader:
     def read(self, document: Any) -> Sample | None:
         """None if the payload says nothing of this tag. Raises ValueError if it makes no sense."""
         if self._needs_json and not isinstance(document, dict | list):
-            raise ValueError("a payload is not the JSON that its path expects")
+            raise ValueError(Text("a payload is not the JSON that its path expects"))
         raw = self._path(document)
         quality = self._quality(document) if self._quality else None
         good = self._quality is None or str(quality).lower() in GOOD

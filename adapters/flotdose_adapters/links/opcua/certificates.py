@@ -11,10 +11,11 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from flotdose_adapters.links.errors import LinkError, read_file
+from flotdose_adapters.translation import Text
 
 LIFETIME = timedelta(days=3650)
 BACKDATED = timedelta(days=2)  # a PLC's clock may be behind, or on local time
-MAKE_IT = "`flotdose certificate CONFIG` makes it"
+MAKE_IT = Text("`flotdose certificate CONFIG` makes it")
 
 
 def create(certificate_path: Path, key_path: Path, lifetime: timedelta = LIFETIME) -> None:
@@ -30,7 +31,10 @@ def create(certificate_path: Path, key_path: Path, lifetime: timedelta = LIFETIM
             x509.NameAttribute(NameOID.ORGANIZATION_NAME, "flotdose"),
         ]
     )
-    names = [x509.UniformResourceIdentifier(f"urn:{host}:flotdose"), x509.DNSName(host)]
+    names = [
+        x509.UniformResourceIdentifier(f"urn:{host}:flotdose"),
+        x509.DNSName(host),
+    ]
     roles = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
     usage = x509.KeyUsage(  # OPC 10000-6, 6.2.2
         digital_signature=True,
@@ -79,7 +83,9 @@ def load(path: Path, fix: str = MAKE_IT) -> x509.Certificate:
             content
         )
     except ValueError:
-        raise LinkError(f"{path}: not a certificate in DER or PEM. {fix}") from None
+        raise LinkError(
+            Text("{path}: not a certificate in DER or PEM. {fix}", path=path, fix=fix)
+        ) from None
 
 
 def load_key(path: Path, certificate: x509.Certificate) -> rsa.RSAPrivateKey:
@@ -88,9 +94,17 @@ def load_key(path: Path, certificate: x509.Certificate) -> rsa.RSAPrivateKey:
         # Validating it would hold the cycle up by some 50 ms at each attempt, and it is our own.
         key = serialization.load_pem_private_key(content, None, unsafe_skip_rsa_key_validation=True)
     except (ValueError, TypeError):
-        raise LinkError(f"{path}: not a PEM key without a passphrase. {MAKE_IT}") from None
+        raise LinkError(
+            Text(
+                "{path}: not a PEM key without a passphrase. {make_it}", path=path, make_it=MAKE_IT
+            )
+        ) from None
     if not isinstance(key, rsa.RSAPrivateKey) or key.public_key() != certificate.public_key():
-        raise LinkError(f"{path}: not the RSA key of our certificate. {MAKE_IT}")
+        raise LinkError(
+            Text(
+                "{path}: not the RSA key of our certificate. {make_it}", path=path, make_it=MAKE_IT
+            )
+        )
     return key
 
 
@@ -100,7 +114,7 @@ def application_uri(certificate: x509.Certificate) -> str:
         if isinstance(extension.value, x509.SubjectAlternativeName):
             for uri in extension.value.get_values_for_type(x509.UniformResourceIdentifier):
                 return uri
-    raise LinkError(f"our certificate names no application URI. {MAKE_IT}")
+    raise LinkError(Text("our certificate names no application URI. {make_it}", make_it=MAKE_IT))
 
 
 def fingerprints(certificate: x509.Certificate) -> dict[str, str]:

@@ -19,6 +19,7 @@ from flotdose_adapters.links.opcua.nodes import OF_A_READ, translate, word
 from flotdose_adapters.links.opcua.orphan import Orphan
 from flotdose_adapters.links.opcua.reader import Reader
 from flotdose_adapters.links.opcua.session import Session
+from flotdose_adapters.translation import Text, text_of
 
 SERVER_TIME = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_CurrentTime))
 
@@ -49,7 +50,13 @@ class OpcUaLink(BaseLink[OpcUaConfig]):
             self._namespaces = await session.client.get_namespace_array()
             self._nodes = found = self._resolve(self._namespaces)
             for name in self.tags - found.keys():
-                self._lose(name, f"its namespace is not among the server's: {self._namespaces}")
+                self._lose(
+                    name,
+                    Text(
+                        "its namespace is not among the server's: {namespaces}",
+                        namespaces=self._namespaces,
+                    ),
+                )
             self._types, self._unverified = {}, self.writes.keys() & found.keys()
             heard = {n: node for n, node in found.items() if n in self.reads or n == HEARTBEAT}
             self._reader = Reader(session, heard, self._take, self.config.timeout_s)
@@ -71,7 +78,7 @@ class OpcUaLink(BaseLink[OpcUaConfig]):
                 )
             except (ValueError, UaStatusCodeError) as error:
                 self._types.pop(name, None)
-                self._fail(name, str(error))
+                self._fail(name, text_of(error))
             else:
                 self._types[name] = wanted
                 self._unverified.discard(name)
@@ -81,7 +88,7 @@ class OpcUaLink(BaseLink[OpcUaConfig]):
         clock, array = values
         namespaces = array.to_python()
         if namespaces != self._namespaces and self._resolve(namespaces or []) != self._nodes:
-            raise LinkError("its namespaces have changed. Finding the tags anew")
+            raise LinkError(Text("its namespaces have changed. Finding the tags anew"))
         if isinstance(server_time := clock.to_python(), datetime):
             self.clock_skew_s = server_time.timestamp() - time.time()
 
@@ -95,11 +102,13 @@ class OpcUaLink(BaseLink[OpcUaConfig]):
         elif status.name in OF_A_READ:
             self._fail(name, OF_A_READ[status.name])
         else:
-            self._mark_bad(name, f"its quality is {status.name}. Check the instrument")
+            self._mark_bad(
+                name, Text("its quality is {name}. Check the instrument", name=status.name)
+            )
 
     def _encode(self, name: str, raw: float) -> ua.WriteValue:
         if name not in self._types:
-            raise ValueError(self.faults.get(name, "not found yet"))
+            raise ValueError(self.faults.get(name, Text("not found yet")))
         # PLCs refuse a write that carries a status, and most one that carries a time.
         value = ua.DataValue(nodes.variant(raw, self._types[name]), StatusCode=None)
         if self.config.write_timestamps:

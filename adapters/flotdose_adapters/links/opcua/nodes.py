@@ -13,6 +13,7 @@ from flotdose_adapters.links.opcua.config import parse_node_id
 from flotdose_adapters.links.opcua.security import TRUST_US
 from flotdose_adapters.links.opcua.session import Session
 from flotdose_adapters.links.values import fit
+from flotdose_adapters.translation import Text
 
 Type = ua.VariantType
 TYPE_NAMES = {
@@ -30,11 +31,11 @@ TYPE_NAMES = {
 }
 NAMESPACES = ua.NodeId(ua.Int32(ua.ObjectIds.Server_NamespaceArray))
 WRITABLE = 1 << ua.AccessLevel.CurrentWrite
-MISSING = "the server has no such node. `flotdose browse` lists those that it has"
+MISSING = Text("the server has no such node. `flotdose browse` lists those that it has")
 
 
-_LOG_IN = "Check username and password_file, and that user's rights"
-_ENCRYPT = "The server wants encryption: remove plain_text"
+_LOG_IN = Text("Check username and password_file, and that user's rights")
+_ENCRYPT = Text("The server wants encryption: remove plain_text")
 
 FIXES = {
     "BadSecurityChecksFailed": TRUST_US,
@@ -47,15 +48,15 @@ FIXES = {
     "BadSecurityPolicyRejected": _ENCRYPT,
     "BadSecurityModeRejected": _ENCRYPT,
     "BadSecurityModeInsufficient": _ENCRYPT,
-    "BadTooManySessions": "Close another client, or allow more sessions on the server",
-    "BadWriteNotSupported": "Try the other setting of write_timestamps",
+    "BadTooManySessions": Text("Close another client, or allow more sessions on the server"),
+    "BadWriteNotSupported": Text("Try the other setting of write_timestamps"),
 }
 OF_A_READ = {
     "BadNodeIdUnknown": MISSING,
     "BadNodeIdInvalid": MISSING,
-    "BadAttributeIdInvalid": "not a variable. `flotdose browse` lists those that are",
-    "BadNotReadable": "not readable. Allow it on the server",
-    "BadUserAccessDenied": f"not readable. {_LOG_IN}",
+    "BadAttributeIdInvalid": Text("not a variable. `flotdose browse` lists those that are"),
+    "BadNotReadable": Text("not readable. Allow it on the server"),
+    "BadUserAccessDenied": Text("not readable. {log_in}", log_in=_LOG_IN),
 }
 """These are faults of wiring. Any other Bad status is the instrument's."""
 
@@ -100,11 +101,15 @@ async def writable_type(session: Session, node: ua.NodeId, tag: Tag) -> Type:
     [data_type] = await session.read([node], ua.AttributeIds.DataType)
     if not status(data_type).is_good():
         unknown = status(data_type).value == ua.StatusCodes.BadNodeIdUnknown
-        raise ValueError(MISSING if unknown else f"not a variable ({status(data_type).name})")
+        raise ValueError(
+            MISSING if unknown else Text("not a variable ({value})", value=status(data_type).name)
+        )
     for level in (ua.AttributeIds.AccessLevel, ua.AttributeIds.UserAccessLevel):
         [access] = await session.read([node], level)
         if not (access.to_python() or 0) & WRITABLE:
-            raise ValueError("not writable. Allow it on the server, for the user that we log in as")
+            raise ValueError(
+                Text("not writable. Allow it on the server, for the user that we log in as")
+            )
     [rank] = await session.read([node], ua.AttributeIds.ValueRank)
     wanted, is_array = Type.Variant, False
     with suppress(UaError, ValueError):  # a vendor's type may not lead back to a built-in one
@@ -115,8 +120,14 @@ async def writable_type(session: Session, node: ua.NodeId, tag: Tag) -> Type:
         if wanted is Type.Variant:
             wanted = _type_of(held, data_type.to_python())
     if is_array or wanted not in TYPE_NAMES or (wanted is Type.Boolean and tag.kind != "flag"):
-        shape = "an array of " if is_array else ""
-        raise ValueError(f"its type is {shape}{wanted.name}. Use a node that holds one number")
+        shape = Text("an array of ") if is_array else ""
+        raise ValueError(
+            Text(
+                "its type is {shape}{name}. Use a node that holds one number",
+                shape=shape,
+                name=wanted.name,
+            )
+        )
     return wanted
 
 
@@ -124,7 +135,7 @@ async def _held(session: Session, node: ua.NodeId) -> ua.Variant:
     try:
         [current] = await session.read([node])
     except TimeoutError:
-        raise ValueError("no answer in time to a read of it. Check its device") from None
+        raise ValueError(Text("no answer in time to a read of it. Check its device")) from None
     return current.Value or ua.Variant()
 
 
@@ -133,7 +144,9 @@ def _type_of(held: ua.Variant, data_type: ua.NodeId) -> Type:
     if held.Value is not None:
         return held.VariantType
     if data_type.NamespaceIndex:
-        raise ValueError("its type is the vendor's own, and it holds no value to show it. Set one")
+        raise ValueError(
+            Text("its type is the vendor's own, and it holds no value to show it. Set one")
+        )
     return Type.Double
 
 
@@ -143,7 +156,9 @@ def variant(raw: float, wanted: Type) -> ua.Variant:
 
 
 def word(status: ua.StatusCode) -> str:
-    return f"{status.name}. {FIXES.get(status.name, status.doc.rstrip('.'))}"
+    return Text(
+        "{status}. {fix}", status=status.name, fix=FIXES.get(status.name, status.doc.rstrip("."))
+    )
 
 
 def translate(error: Exception) -> Exception:

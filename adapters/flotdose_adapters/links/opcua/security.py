@@ -9,6 +9,7 @@ from cryptography import x509
 from flotdose_adapters.links.errors import LinkError
 from flotdose_adapters.links.opcua import certificates
 from flotdose_adapters.links.opcua.config import OpcUaConfig
+from flotdose_adapters.translation import Text
 
 STRONGEST_FIRST = (
     policies.SecurityPolicyAes256Sha256RsaPss,
@@ -16,8 +17,8 @@ STRONGEST_FIRST = (
     policies.SecurityPolicyBasic256Sha256,
 )
 ENCRYPTED = ua.MessageSecurityMode.SignAndEncrypt
-TRUST_IT = "`flotdose trust CONFIG` shows the server's certificate and pins it"
-TRUST_US = "Add our certificate to the server's trusted ones, and check the server's clock"
+TRUST_IT = Text("`flotdose trust CONFIG` shows the server's certificate and pins it")
+TRUST_US = Text("Add our certificate to the server's trusted ones, and check the server's clock")
 
 
 async def secure(client: Client, config: OpcUaConfig) -> dict[str, datetime]:
@@ -28,13 +29,23 @@ async def secure(client: Client, config: OpcUaConfig) -> dict[str, datetime]:
     policy_uri, shown = await discover(config)
     if shown != pinned:
         raise LinkError(
-            f"its certificate is not the one pinned in {config.server_certificate}. "
-            f"If it was renewed, {TRUST_IT}"
+            Text(
+                "its certificate is not the one pinned in {server_certificate}. If it was "
+                "renewed, {trust_it}",
+                server_certificate=config.server_certificate,
+                trust_it=TRUST_IT,
+            )
         )
     ends = {config.certificate: ours, config.server_certificate: pinned}
     for path, certificate in ends.items():
         if (end := certificate.not_valid_after_utc) < datetime.now(UTC):
-            raise LinkError(f"{path} ended on {end:%Y-%m-%d}. Renew it, and trust the new one")
+            raise LinkError(
+                Text(
+                    "{path} ended on {end:%Y-%m-%d}. Renew it, and trust the new one",
+                    path=path,
+                    end=end,
+                )
+            )
     policy = next(policy for policy in STRONGEST_FIRST if policy_uri == policy.URI)
     client.application_uri = certificates.application_uri(ours)
     client.security_policy = policy(pinned, ours, key, ENCRYPTED)  # type: ignore[assignment]
@@ -50,8 +61,10 @@ async def discover(config: OpcUaConfig) -> tuple[str, x509.Certificate]:
         if endpoint := offered.get(policy.URI):
             return policy.URI, x509.load_der_x509_certificate(own_certificate(endpoint))
     raise LinkError(
-        "it offers no encryption with Basic256Sha256 or better. Turn on Sign & Encrypt there "
-        "or, on a network that you trust, set plain_text = true"
+        Text(
+            "it offers no encryption with Basic256Sha256 or better. Turn on Sign & "
+            "Encrypt there or, on a network that you trust, set plain_text = true"
+        )
     )
 
 

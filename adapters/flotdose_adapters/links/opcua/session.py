@@ -17,6 +17,7 @@ from flotdose_adapters.links.errors import LinkError, discard_unsent_on_close, r
 from flotdose_adapters.links.opcua import security
 from flotdose_adapters.links.opcua.config import OpcUaConfig
 from flotdose_adapters.links.opcua.orphan import Orphan, Ticket
+from flotdose_adapters.translation import Text
 
 SESSION_S = 15  # a PLC keeps a lost client's session for this long
 SECURE_HANDSHAKE_S = 30  # a small PLC may need many seconds for its RSA
@@ -101,7 +102,9 @@ class Session:
             if self._config.plain_text:
                 raise
             # It answered a moment ago, and some give a stranger no reason.
-            raise LinkError(f"it hung up on our certificate. {security.TRUST_US}") from None
+            raise LinkError(
+                Text("it hung up on our certificate. {trust_us}", trust_us=security.TRUST_US)
+            ) from None
         token = client.uaclient.session.authentication_token.to_string()
         self._orphan.keep(Ticket(token, (activated.ServerNonce or b"").hex()))
         self._is_active, protocol.timeout = True, self._config.timeout_s

@@ -9,11 +9,13 @@ from typing import Any
 
 from flotdose.settings.tags import HEARTBEAT, Tag
 from flotdose_adapters.links.base import Browsed
+from flotdose_adapters.links.errors import at
 from flotdose_adapters.links.mqtt.broker import BrokerLink
 from flotdose_adapters.links.sparkplug import payloads
 from flotdose_adapters.links.sparkplug.browse import browse
 from flotdose_adapters.links.sparkplug.config import Source, SparkplugConfig, parse_topic
 from flotdose_adapters.links.sparkplug.node import UNHEARD, EdgeNode, Metric
+from flotdose_adapters.translation import Text, text_of
 
 BIRTH_S = 3.0
 """How long a birth that is due may take, before its tags are Bad. Any host may cause a rebirth."""
@@ -93,7 +95,7 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
         except ValueError as error:
             if verb != "CMD":
                 with self._lock:
-                    node.forget(str(error))
+                    node.forget(text_of(error))
             return
         with self._lock:
             if verb == "CMD":
@@ -122,7 +124,9 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
         """Pass on these metrics of a source or, if it has been gone for too long, give it up."""
         node, now = self._nodes[source.edge_node], time.monotonic()
         if source.topic_filter in self._unsubscribed:
-            node.forget("its topics are denied to us, or flooded. Check the broker's access list")
+            node.forget(
+                Text("its topics are denied to us, or flooded. Check the broker's access list")
+            )
         metrics = node.devices.get(source.device)
         if metrics is not None:
             self._known_at[source] = now
@@ -132,7 +136,9 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
                     self._take(tag, metrics.get(name))
         elif now - self._known_at.get(source, now - BIRTH_S) >= BIRTH_S:
             self._known_at.pop(source, None)
-            why = f"{source}: {node.trouble or 'its node is online, but has no such device online'}"
+            why = at(
+                source, node.trouble or Text("its node is online, but has no such device online")
+            )
             if not self._known_at:
                 self._strand(why)
             for tags in self._sources[source].values():
@@ -147,25 +153,43 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
             if metric and name == HEARTBEAT:
                 self._overhear(metric.value)
         elif metric.quality not in (None, payloads.GOOD):
-            self._mark_bad(name, f"its Quality is {metric.quality}, not 192. Check the instrument")
+            self._mark_bad(
+                name,
+                Text(
+                    "its Quality is {quality}, not 192. Check the instrument",
+                    quality=metric.quality,
+                ),
+            )
         elif metric.value is None:
-            self._mark_bad(name, "it is null, or has only historical values. Check the instrument")
+            self._mark_bad(
+                name, Text("it is null, or has only historical values. Check the instrument")
+            )
         else:
             self._deliver(name, metric.value)
 
     def _unfit(self, name: str, metric: Metric | None) -> str | None:
         if metric is None:
             source = self._places[name][0]
-            return f"{source} has no such metric. `flotdose browse` lists those that it has"
+            return Text(
+                "{source} has no such metric. `flotdose browse` lists those that it has",
+                source=source,
+            )
         if (kind := payloads.TYPES.get(metric.datatype)) is None:
-            return f"its datatype is {metric.datatype}. Use a metric that holds one number"
+            return Text(
+                "its datatype is {datatype}. Use a metric that holds one number",
+                datatype=metric.datatype,
+            )
         if tag := self.writes.get(name):
             if kind.range is None or (kind.range == "boolean" and tag.kind != "flag"):
-                return f"its type is {kind.name}. Use a metric that holds one number"
+                return Text(
+                    "its type is {name}. Use a metric that holds one number", name=kind.name
+                )
             if metric.is_member:
-                return "a UDT's member cannot be written. Have the node convert UDTs to metrics"
+                return Text(
+                    "a UDT's member cannot be written. Have the node convert UDTs to metrics"
+                )
             if metric.read_only:
-                return "it is read-only. Allow writes on the node"
+                return Text("it is read-only. Allow writes on the node")
         return None
 
     def _encode(self, name: str, raw: float) -> dict[str, Any]:
@@ -173,7 +197,9 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
         node = self._nodes[source.edge_node]
         metrics = node.devices.get(source.device)
         if metrics is None or not node.in_step:  # its aliases and types may have changed
-            raise ValueError(self.faults.get(name, f"waiting for a birth of {source}"))
+            raise ValueError(
+                self.faults.get(name, Text("waiting for a birth of {source}", source=source))
+            )
         if why := self._unfit(name, metrics.get(wanted)):
             raise ValueError(why)
         metric = metrics[wanted]

@@ -10,13 +10,14 @@ from typing import Any
 
 from flotdose_adapters.links.sparkplug import payloads
 from flotdose_adapters.links.sparkplug.config import Source
+from flotdose_adapters.translation import Text
 
 SEQ_WRAP = 256
 ASK_S, ASK_AT_MOST_S = 2.0, 30.0
 """The pause between rebirth requests doubles, as a birth is work for the node and every host."""
-UNHEARD = (
-    "no birth has come. Check the names, that the node and its primary host are online, "
-    "and that we may publish a rebirth request"
+UNHEARD = Text(
+    "no birth has come. Check the names, that the node and its primary host are "
+    "online, and that we may publish a rebirth request"
 )
 
 
@@ -48,7 +49,7 @@ class EdgeNode:
         self._wanted, self._reorder_s, self._max_age_s = wanted, reorder_s, max_age_s
         self.devices: dict[str, dict[str, Metric]] = {}
         """Those of the wanted that are born. The node's own metrics are under the empty name."""
-        self.trouble = UNHEARD
+        self.trouble: str = UNHEARD
         """Why it has no session that we know. Empty while it has one."""
         self._aliases: dict[str, dict[int, str]] = {}
         self._bd_seq: object = None
@@ -75,7 +76,7 @@ class EdgeNode:
     def needs_asking(self, now: float) -> bool:
         """Whether to request a rebirth now."""
         if now - self._gap_since >= self._reorder_s:
-            self.forget("a message was lost, and no rebirth has followed. Check the network")
+            self.forget(Text("a message was lost, and no rebirth has followed. Check the network"))
         if not self.trouble or now - self._asked_at < self._pause_s:
             return False
         is_repeat = now - self._asked_at < 2 * ASK_AT_MOST_S
@@ -88,7 +89,9 @@ class EdgeNode:
         if (source.device, verb) == ("", "DEATH"):
             # The will of an earlier session may come after the birth of this one.
             if None in (bd_seq := _bd_seq(payload), self._bd_seq) or bd_seq == self._bd_seq:
-                self.forget("it is offline: its death has come. Check the node and its network")
+                self.forget(
+                    Text("it is offline: its death has come. Check the node and its network")
+                )
                 self._bd_seq, self._pause_s = None, ASK_S
             return set()
         if (source.device, verb) == ("", "BIRTH"):
@@ -97,7 +100,7 @@ class EdgeNode:
             return set()
         seq = payload.seq % SEQ_WRAP if payload.HasField("seq") else self._next_seq
         if (seq - self._next_seq) % SEQ_WRAP >= SEQ_WRAP // 2:
-            self.forget("its seq has gone back. Check that no two nodes have this name")
+            self.forget(Text("its seq has gone back. Check that no two nodes have this name"))
             return set()
         self._early[seq], news = (source, verb, payload), set()
         while message := self._early.pop(self._next_seq, None):
@@ -128,13 +131,18 @@ class EdgeNode:
             return set()
         metrics = self.devices.get(device, {})
         if device not in self.devices and any(not each.is_historical for each in payload.metrics):
-            self.forget("data came without a birth, and no rebirth has followed")
+            self.forget(Text("data came without a birth, and no rebirth has followed"))
         news = [each for each in self.named(device, payload) if each[0] in metrics]
         if news and payload.timestamp:
             lead_s = payload.timestamp / 1000 - now
             self._clock_lead_s = max(self._clock_lead_s, lead_s)
             if (late_s := self._clock_lead_s - lead_s) > self._max_age_s:
-                self.forget(f"a message came {late_s:.0f} s late, or its clock was set back")
+                self.forget(
+                    Text(
+                        "a message came {late_s:.0f} s late, or its clock was set back",
+                        late_s=late_s,
+                    )
+                )
         for name, message in news:
             metrics[name].update(message)
         return {(device, name) for name, _ in news}

@@ -10,6 +10,7 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 
 from flotdose_adapters.links.values import fit
+from flotdose_adapters.translation import Text
 
 MAX_BYTES = 4 << 20
 COMPRESSED = "SPBV1.0_COMPRESSED"
@@ -90,17 +91,21 @@ def decode(data: bytes | bytearray) -> Any:
     try:  # The header tells GZIP from DEFLATE.
         return _parse(zlib.decompressobj(32 + 15).decompress(payload.body, MAX_BYTES + 1))
     except zlib.error:
-        raise ValueError("a compressed payload is damaged") from None
+        raise ValueError(Text("a compressed payload is damaged")) from None
 
 
 def _parse(data: bytes) -> Any:
     if len(data) > MAX_BYTES:
-        raise ValueError(f"a payload is over {MAX_BYTES >> 20} MiB. Spread its tags over devices")
+        raise ValueError(
+            Text(
+                "a payload is over {value} MiB. Spread its tags over devices", value=MAX_BYTES >> 20
+            )
+        )
     try:
         return Payload.FromString(data)
     except DecodeError:
         raise ValueError(
-            "a payload is not Sparkplug B. Set the node's format to protobuf"
+            Text("a payload is not Sparkplug B. Set the node's format to protobuf")
         ) from None
 
 

@@ -121,6 +121,8 @@ class Block:
             worth = worth_per_point(view.values, view.solids_tph, situation.settings)
             self.bills.append(cost_per_hour(view.doses, situation.settings) / worth if worth else 0)
             self.splits.append(split)
+        for result in view.withdrawn:
+            self.results.get(result.signal, {}).pop(result.sampled, None)
         for signal, value, sampled, reported, span_s, _ in view.results:
             ash = model.clean if signal == CLEAN_ASH else model.tailings
             if ash and signal in self.results and sampled > view.settled_since + tuning.START_UP_S:

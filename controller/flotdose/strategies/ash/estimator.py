@@ -5,6 +5,7 @@ a limit or in manual, and a dose that is still on its way through the bank is no
 """
 
 import math
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable
 from operator import attrgetter
@@ -70,13 +71,15 @@ class Estimator:
         for row in view.rows:
             steady = row.settled or view.settled_since <= row.time
             self._trace.add(row, settings, steady=steady, extra=self._extra)
+        for result in view.withdrawn:
+            self._remove(result)
         news = self._take(view.results) if view.results and not deaf else []
         if view.rows and soft.model.clean and not deaf:
             self._take_soft(situation)
 
-        if not (view.settled and view.doses and forward.is_learnt):
+        if not (view.usable and view.settled and view.doses and forward.is_learnt):
             self.coming_ash = None
-        elif view.usable:
+        else:
             ash = self.ash_at(map(log, view.doses.values()), log(view.load)) + forward.effect
             kept = math.exp(-view.dt / self._dynamics.lag_s)
             self.coming_ash = ash + kept * ((self.coming_ash or ash) - ash)
@@ -127,7 +130,8 @@ class Estimator:
                 self._analysed = sample.end
             end = min(sample.end - offset_s, sample.reported + ash.timing.dead_s)
             if new := self._measured(instrument, ash, result.value, variance, end, result.span_s):
-                news += [] if self._insert(new) else [new]
+                news += [] if self._remove(result) else [new]
+                self._insert(new._replace(sampled=result.sampled))
                 if instrument is not TAILINGS:
                     self.time = max(self.time, sample.end)
         return news
@@ -147,20 +151,31 @@ class Estimator:
                 self._insert(new._replace(value=coal, restarted=self._soft_restarted))
                 self._soft_time, self._soft_restarted = end, False
 
-    def _insert(self, new: Measurement) -> bool:
-        """In the order of sampling. Returns whether it corrects an earlier one."""
-        taken, known, later = self._taken, self._filter, []
-        while taken and taken[-1][0][:2] >= new[:2]:
-            overtaken, known = taken.pop()
-            later.append(overtaken)
-        corrects = bool(later) and later[-1][:2] == new[:2]
-        for each in (new, *reversed(later[: len(later) - corrects])):
+    def _insert(self, new: Measurement) -> None:
+        """In the order of sampling."""
+        at = bisect_right(self._taken, new[:2], key=lambda taken: taken[0][:2])
+        self._work_through(at, [new])
+        while self._taken[0][0].time < new.time - tuning.RECALL_S:
+            self._since = self._taken.popleft()[0].time
+
+    def _remove(self, result: Result) -> bool:
+        """Returns whether a result of that sample had counted."""
+        instrument = INSTRUMENTS.get(result.signal)
+        for at, (each, _) in enumerate(self._taken):
+            if each.sampled == result.sampled and each.instrument is instrument:
+                self._work_through(at, [], replaced=1)
+                return True
+        return False
+
+    def _work_through(self, at: int, news: list[Measurement], replaced: int = 0) -> None:
+        """Go back to this place among the measurements, and take the rest again after the new."""
+        taken = self._taken
+        known = taken[at][1] if at < len(taken) else self._filter
+        later = [taken.pop()[0] for _ in range(at, len(taken))][::-1]
+        for each in (*news, *later[replaced:]):
             taken.append((each, known))
             known = known.after(each, self._dynamics)
-        while taken[0][0].time < new.time - tuning.RECALL_S:
-            self._since = taken.popleft()[0].time
         self._keep(known)
-        return corrects
 
     def _keep(self, known: KalmanFilter) -> None:
         self._filter, self.bias = known, known.bias

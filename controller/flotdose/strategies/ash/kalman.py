@@ -26,7 +26,7 @@ from flotdose.learning.series import Noise
 from flotdose.learning.soft.model import APART_S, SoftModel
 from flotdose.model.data import Array
 from flotdose.settings.schema import Settings
-from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, COLLECTOR, FROTHER
+from flotdose.settings.signals import CLEAN_ASH, COLLECTOR, FROTHER
 from flotdose.strategies.ash import tuning
 
 CLEAN, LAGGED, TAILINGS, BIAS, SOFT_BIAS, CLEAN_SHARE, TAILINGS_SHARE = range(7)
@@ -49,6 +49,8 @@ _H = [
     _IDENTITY[places].sum(axis=0)
     for places in ([LAGGED, BIAS], [LAGGED], [CLEAN, SOFT_BIAS], [TAILINGS])
 ]
+_RECALIBRATION = _IDENTITY[[CLEAN, LAGGED]].sum(axis=0) - _IDENTITY[[BIAS, SOFT_BIAS]].sum(axis=0)
+"""Only a lab sees the state move this way: less bias in the analyser, and as much more ash."""
 
 
 class Measurement(NamedTuple):
@@ -63,6 +65,8 @@ class Measurement(NamedTuple):
     """x of equation (4)."""
     restarted: bool = False
     """Whether the instrument's bias may have changed by any amount."""
+    sampled: float | None = None
+    """The result's own sampling time, by which a correction or a withdrawal finds it."""
 
 
 class Dynamics:
@@ -72,7 +76,6 @@ class Dynamics:
         self.model, self._soft_model, self._settings = model, soft_model, settings
         clean, tailings = model.clean, model.tailings or model.clean
         self.lag_s, self.stale_s = clean.timing.lag_s, settings.signals[CLEAN_ASH].stale_s
-        self.has_lab = CLEAN_ASH_LAB in settings.signals
         signs, roles = {COLLECTOR: 1, FROTHER: -1}, settings.roles
         both = signs.keys() <= {*roles}
         self.sides = [signs[role] / roles.count(role) if role and both else 0.0 for role in roles]
@@ -91,7 +94,6 @@ class Dynamics:
         self._shared_drift = tuning.STEADY_DRIFT * model.shared_drift_per_s
         drifts = {
             TAILINGS: tuning.STEADY_DRIFT * tailings.noise.drift_per_s,
-            BIAS: self.has_lab * tuning.BIAS_DRIFT,
             SOFT_BIAS: soft.drift_per_s,
             CLEAN_SHARE: (tuning.SHARE_SD * model.gain) ** 2 / tuning.DAY,
             TAILINGS_SHARE: (tuning.SHARE_SD * model.tailings_gain) ** 2 / tuning.DAY,
@@ -147,8 +149,7 @@ class KalmanFilter(NamedTuple):
     @classmethod
     def first(cls, dynamics: Dynamics, bias: float) -> Self:
         variances = dynamics.drift.diagonal() * tuning.DAY
-        variances[BIAS] = dynamics.has_lab * tuning.LEVEL_SD**2
-        state = [0.0, 0.0, 0.0, bias * dynamics.has_lab, 0.0, 0.0, 0.0]
+        state = [0.0, 0.0, 0.0, bias, 0.0, 0.0, 0.0]
         return cls(-math.inf, [], state, np.diag(variances))
 
     def assuming(self, time: float, doses: list[float], ash: float) -> Self:
@@ -159,7 +160,10 @@ class KalmanFilter(NamedTuple):
         covariance[levels], covariance[:, levels] = 0, 0
         covariance[:2, :2] = tuning.LEVEL_SD**2
         covariance[levels[1:], levels[1:]] += tuning.FIRST_COAL_SD**2, UNKNOWN, UNKNOWN
-        return type(self)(time, doses, state, covariance)
+        runs: dict[Instrument, Run] = {
+            each: run for each, run in self.runs.items() if each is Instrument.LAB
+        }
+        return type(self)(time, doses, state, covariance, runs)
 
     @property
     def level(self) -> float:
@@ -175,7 +179,7 @@ class KalmanFilter(NamedTuple):
         return [k + share * side for k, side in zip(dynamics.gains, dynamics.sides, strict=True)]
 
     def after(self, measurement: Measurement, dynamics: Dynamics) -> Self:
-        time, instrument, value, variance, doses, restarted = measurement
+        time, instrument, value, variance, doses, restarted, _ = measurement
         seconds = min(max(time - self.time, 0), tuning.DAY)
         state, covariance = self._predicted(seconds, doses, dynamics)
         if restarted:
@@ -185,17 +189,21 @@ class KalmanFilter(NamedTuple):
         total = h.dot(shared) + variance
         sd, runs = math.sqrt(total), self.runs
         if instrument is Instrument.LAB:
+            unchecked_s = max(time - runs.get(instrument, Run()).time, 0)
+            doubt = min(tuning.BIAS_DRIFT * unchecked_s, tuning.LEVEL_SD**2)
             if innovation**2 - (innovation - state[BIAS]) ** 2 > tuning.SURPRISE**2 * total:
                 # The lab agrees with the analyser's raw reading, so that has been recalibrated.
-                change = _IDENTITY[CLEAN] + _IDENTITY[LAGGED] - _IDENTITY[BIAS]
-                covariance += np.outer(change, change) * tuning.LAB_SD**2
-                state += change * state[BIAS]
+                doubt += tuning.LAB_SD**2
+                state += _RECALIBRATION * state[BIAS]
                 innovation = value - h.dot(state)
+            covariance += np.outer(_RECALIBRATION, _RECALIBRATION) * doubt
+            runs = {**runs, instrument: Run(time)}
         elif instrument is not Instrument.SOFT and dynamics.model.identified:
             # With an assumed timing, the answer to its own doses would look like such a step.
             run = runs.get(instrument, Run()).after(time, innovation, sd)
             runs = {**runs, instrument: run}
             if jump := run.jump(innovation):
+                covariance[CLEAN_SHARE, CLEAN_SHARE] += jump * getattr(tuning, "JS", 0)
                 drift = dynamics.drift_in(tuning.BLOCK_S)[:BIAS, :BIAS]
                 covariance[:BIAS, :BIAS] += drift * jump / max(h[:BIAS] @ drift @ h[:BIAS], 1e-12)
         shared = covariance.dot(h)

@@ -66,6 +66,7 @@ class TargetStrategy:
         self._pacing: Pacing | None = None
         self._basis: Basis | None = None
         self._correction, self._saturated, self._remembers = saved.correction, False, remembers
+        self._loss_s = 0.0
         self._offsets = saved.kept
         """The bumpless offset of each log dose. It fades once a result has come."""
 
@@ -85,7 +86,12 @@ class TargetStrategy:
         if self._hand_over.state is State.WAITING and situation.enabled:
             doses |= {name: ratio * view.load for name, ratio in view.steady.items()}
 
-        search, notes = self._search.advance(situation, law, correction, losing=self._rests(loss))
+        search, notes = self._search.advance(
+            situation,
+            law,
+            correction,
+            losing=self._rests(loss) or 0 < self._loss_s < tuning.BLOCK_S,
+        )
         figures = {"t2": forward.t2, "spe": forward.spe, "correction": math.exp(correction)}
         if estimator.bias:
             figures["analyser_bias"] = estimator.bias
@@ -121,6 +127,7 @@ class TargetStrategy:
         dosing = Dosing(demand, self._saturated, self._search.offset, estimator.bias)
         loss, normal = self._guard.watch(situation, forward.model, dosing), self._guard.normal
 
+        self._loss_s = self._loss_s + view.dt if loss else 0.0
         fault = bool(normal and normal.fault)
         for reset in hand_over.resets(situation, estimator.time, new_basis=new_basis, fault=fault):
             self._offsets = {}

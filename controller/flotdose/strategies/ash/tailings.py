@@ -54,7 +54,12 @@ class CoalGuard:
     def watch(self, situation: Situation, model: ResponseModel, dosing: Dosing) -> Reason | None:
         """What to say while coal is being lost."""
         view = situation.view
-        for result in _steady_results(situation) if view.results else ():
+        results = [*_steady_results(situation)] if view.results else []
+        if any(each.signal == TAILINGS_ASH for each in view.withdrawn):
+            # The newest result that is left decides again.
+            left = situation.window.samples.newest(TAILINGS_ASH)
+            self._recent, results = deque([left] if left else []), [left] if left else []
+        for result in results:
             last = self._recent[-1].sampled if self._recent else -math.inf
             kept = (r for r in self._recent if 0 < result.sampled - r.sampled <= tuning.SETTLING_S)
             self._recent = deque([*kept, result])

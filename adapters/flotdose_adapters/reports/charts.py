@@ -1,21 +1,21 @@
-"""A trend becomes charts: lines, dots and ticks, in per cent of a chart's width and height."""
+"""Trends are drawn here for the dashboard and the reports, in per cent of a chart's size."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 
 from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH
-from flotdose_adapters.journal.trend import Floats, Trend
+from flotdose_adapters.journal.trend import LOAD, Floats, Steps, Trend
 from flotdose_adapters.times import local
 from flotdose_adapters.translation import label, tr
 
 MOST_DOTS = 800
-"""A month of hourly results fits. More would be a smear, so their means are drawn."""
+"""A month of hourly results fits. More would be a smear, so each step's range is drawn."""
 MOST_TIME_TICKS = 6
-TICKS_MIN = (10, 15, 120, 360, 2880, 7200)
+TICKS_MIN = (10, 15, 60, 120, 360, 720, 1440, 2880, 7200)
 LEAST_RANGE = 0.05
 """A chart spans at least this share of its values, so that noise does not look like an upset."""
 
@@ -51,21 +51,37 @@ class Chart(NamedTuple):
     """The path of the area that is in spec."""
 
 
-def charts(trend: Trend) -> Iterator[Chart]:
+class Figure(NamedTuple):
+    """It is all that charts.html needs."""
+
+    steps: Steps
+    charts: list[Chart]
+    time_ticks: list[Tick]
+    auto: str | None
+
+
+def figure(steps: Steps, charts: Iterable[Chart], auto: str | None = None) -> Figure:
+    return Figure(steps, [*charts], _time_ticks(steps), auto)
+
+
+def of_journal(trend: Trend) -> Figure:
+    return figure(trend, _charts(trend), _auto_path(trend))
+
+
+def _charts(trend: Trend) -> Iterator[Chart]:
     settings, time, estimates = trend.settings, trend.time, trend.estimates()
-    solids = settings.solids()
-    rows, advice = trend.rows(*settings.reagents, *solids.meters), trend.advice()
+    rows, advice = trend.rows(), trend.advice()
     if CLEAN_ASH in settings.signals:
         target = trend.decisions()["target"]
         series = [
             Series("target", tr("target"), time, target),
-            *_assay(trend, CLEAN_ASH, "measured", tr("measured")),
+            Series("measured", tr("measured"), *trend.samples(CLEAN_ASH), dots=True),
             Series("soft", tr("soft sensor"), time, estimates["soft_ash"]),
             Series("estimate", tr("estimate"), time, estimates["predicted_ash"]),
-            *_assay(trend, CLEAN_ASH_LAB, "lab", tr("lab")),
+            Series("lab", tr("lab"), *trend.samples(CLEAN_ASH_LAB), dots=True),
         ]
         tolerance = settings.target.tolerance if settings.target else math.nan
-        yield _chart(
+        yield chart(
             trend, f"{label(CLEAN_ASH)}, %", series, (target - tolerance, target + tolerance)
         )
     for name, reagent in settings.reagents.items():
@@ -73,26 +89,27 @@ def charts(trend: Trend) -> Iterator[Chart]:
             Series("line", tr("in use"), time, rows[name]),
             Series("soft", tr("advised"), time, advice[name]),
         ]
-        yield _chart(trend, f"{label(name)}, {reagent.unit}", series)
+        yield chart(trend, f"{label(name)}, {reagent.unit}", series)
     if np.isfinite(estimates["yield_pct"]).any():
-        yield _chart(trend, f"{tr('Yield')}, %", [Series("line", "", time, estimates["yield_pct"])])
-    if series := [*_assay(trend, TAILINGS_ASH, "measured", "")]:
-        yield _chart(trend, f"{label(TAILINGS_ASH)}, %", series)
-    if solids.in_tph:
-        tph = np.maximum(0, solids.load(rows))
-        yield _chart(trend, f"{tr('Dry solids')}, t/h", [Series("line", "", time, tph)])
+        yield chart(trend, f"{tr('Yield')}, %", [Series("line", "", time, estimates["yield_pct"])])
+    tailings = Series("measured", "", *trend.samples(TAILINGS_ASH), dots=True)
+    if TAILINGS_ASH in settings.signals or len(tailings.time):
+        yield chart(trend, f"{label(TAILINGS_ASH)}, %", [tailings])
+    if settings.solids().in_tph:
+        yield chart(trend, f"{tr('Dry solids')}, t/h", [Series("line", "", time, rows[LOAD])])
 
 
-def auto_path(trend: Trend) -> str:
+def _auto_path(trend: Trend) -> str:
     """A strip that is filled where the service dosed."""
     top = np.where(trend.decisions()["auto"] >= 0.5, 0.0, np.nan)
     return _area(trend, top, top + 100)
 
 
-def time_ticks(trend: Trend) -> list[Tick]:
+def _time_ticks(trend: Steps) -> list[Tick]:
     """At round times of this computer's day."""
     span_min = round((trend.end - trend.start) / 60)
-    step = next(step for step in TICKS_MIN if span_min / step <= MOST_TIME_TICKS)
+    whole_days = 1440 * math.ceil(span_min / 1440 / MOST_TIME_TICKS)
+    step = next((step for step in TICKS_MIN if span_min / step <= MOST_TIME_TICKS), whole_days)
     midnight = datetime.fromisoformat(local(trend.end, "%Y-%m-%d"))
     steps = range(-MOST_TIME_TICKS - 1, 1440 // step + 1)
     times = np.array([(midnight + timedelta(minutes=n * step)).timestamp() for n in steps])
@@ -101,20 +118,8 @@ def time_ticks(trend: Trend) -> list[Tick]:
     return [(x, local(time, form)) for x, time in ticks if 0 <= x <= 100]
 
 
-def _assay(trend: Trend, name: str, style: str, title: str) -> Iterator[Series]:
-    if name not in trend.settings.signals:
-        return
-    times, values = trend.samples(name)
-    if len(times) > MOST_DOTS:
-        steps, places, counts = np.unique(
-            times // trend.step_s, return_inverse=True, return_counts=True
-        )
-        times, values = (steps + 0.5) * trend.step_s, np.bincount(places, values) / counts
-    yield Series(style, title, times, values, dots=True)
-
-
-def _chart(
-    trend: Trend, title: str, series: Sequence[Series], band: tuple[Floats, ...] = ()
+def chart(
+    trend: Steps, title: str, series: Sequence[Series], band: tuple[Floats, ...] = ()
 ) -> Chart:
     series = [each for each in series if np.isfinite(each.values).any()]
     if not series:
@@ -125,10 +130,7 @@ def _chart(
         heights: Floats = 100 * (ticks[-1] - values) / (ticks[-1] - ticks[0])
         return heights
 
-    drawn = [
-        Drawn(style, name, _path(_across(trend, time), down(values), dots), dots)
-        for style, name, time, values, dots in series
-    ]
+    drawn = [_drawn(trend, each._replace(values=down(each.values))) for each in series]
     labels = [(y, f"{value:g}") for y, value in zip(down(ticks), ticks, strict=True)]
     return Chart(title, labels, drawn, _area(trend, *map(down, band)) if band else "")
 
@@ -144,7 +146,7 @@ def _round_values(values: Floats) -> Floats:
     return ticks
 
 
-def _across(trend: Trend, times: Floats) -> Floats:
+def _across(trend: Steps, times: Floats) -> Floats:
     return 100 * (times - trend.start) / (trend.end - trend.start)
 
 
@@ -157,13 +159,21 @@ def _points(x: Floats, y: Floats) -> list[str]:
     return [f"{a:.2f} {b:.1f}" for a, b in zip(x.tolist(), y.tolist(), strict=True)]
 
 
-def _path(x: Floats, y: Floats, dots: bool) -> str:
-    points = _points(x, y)
+def _drawn(steps: Steps, series: Series) -> Drawn:
+    style, name, time, y, dots = series
+    if dots and len(y) > MOST_DOTS:
+        places, starts = np.unique(time // steps.step_s, return_index=True)
+        x = _across(steps, (places + 0.5) * steps.step_s)
+        tops, ends = _points(x, np.minimum.reduceat(y, starts)), np.maximum.reduceat(y, starts)
+        path = "".join(f"M{top}V{end:.1f}" for top, end in zip(tops, ends, strict=True))
+        return Drawn(f"{style} range", name and tr("{results}: range", results=name), path, dots)
+    points = _points(_across(steps, time), y)
     strokes = points if dots else (" ".join(points[run]) for run in _runs(y))
-    return "".join(f"M{stroke}h0" for stroke in strokes)
+    style += " many" * (dots and len(y) > 100)
+    return Drawn(style, name, "".join(f"M{stroke}h0" for stroke in strokes), dots)
 
 
-def _area(trend: Trend, one: Floats, other: Floats) -> str:
+def _area(trend: Steps, one: Floats, other: Floats) -> str:
     """Each step is covered from its start to its end."""
     x = _across(trend, (trend.time[:, None] + np.array([-0.5, 0.5]) * trend.step_s).ravel())
     one, other = one.repeat(2), other.repeat(2)

@@ -1,0 +1,1 @@
+"""People enter, correct, withdraw and import the lab's results here."""
