@@ -12,7 +12,7 @@ def test_the_parts_add_up_to_each_dose_through_a_stop_and_a_change_of_coal():
     assert sum(bool(parts) for _, parts in explained) > 650
     for decision, by_reagent in explained:
         for name, parts in by_reagent.items():
-            assert sum(parts[:5]) == pytest.approx(decision.doses[name])
+            assert sum(parts[:-1]) == pytest.approx(decision.doses[name])
     frother, collector = explained[100][1].values()
     assert frother.split * collector.split < 0
 

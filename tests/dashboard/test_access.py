@@ -99,6 +99,6 @@ def test_the_user_command(tmp_path):
     assert (tmp_path / "users").stat().st_mode & 0o007 == 0
     as_notepad_saves = "\ufeff# The lab\r\n\r\n" + (tmp_path / "users").read_text()
     (tmp_path / "users").write_text(as_notepad_saves, "utf-8")
-    assert list(read_users(tmp_path / "users")) == ["shift A"]
+    assert list(read_users(tmp_path / "users")[0]) == ["shift A"]
     assert invoked("user", tmp_path / "users", "shift a", "--remove").exit_code == 0
     assert (tmp_path / "users").read_text() == "# The lab\n"

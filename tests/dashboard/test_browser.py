@@ -69,7 +69,7 @@ def fits(page):
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
 @pytest.mark.parametrize(
     ("locale", "ash", "month", "report"),
-    [("en-GB", "Clean ash", "Month", "Report"), ("zh-CN", "精煤灰分", "1 月", "报表")],
+    [("en-GB", "Clean ash", "Month", "Report"), ("zh-CN", "精煤灰分", "30 天", "报表")],
     ids=["en", "zh"],
 )
 def test_every_screen_fits_and_is_grey_but_for_trouble(plant, viewport, locale, ash, month, report):
@@ -78,31 +78,55 @@ def test_every_screen_fits_and_is_grey_but_for_trouble(plant, viewport, locale, 
         expect(page.locator(".tile .dead")).to_be_visible()
         assert fits(page) and not page.evaluate(COLOURED)
         page.get_by_text("bank1").click()
+        page.get_by_role("link", name=month).scroll_into_view_if_needed()
+        place = page.evaluate("window.kept = true, scrollY")
         page.get_by_role("link", name=month).click()
+        expect(page.locator("[aria-current]")).to_have_text(month)
+        assert page.evaluate("window.kept && scrollY") == pytest.approx(place, abs=60)
         expect(page.locator("figure.tall")).to_contain_text(ash)
         expect(page.locator(".dose .sum")).to_have_count(2)
         assert fits(page) and not page.evaluate(COLOURED)
         page.get_by_role("link", name=report).click()
-        expect(page.locator("svg")).to_be_visible()
+        expect(page.locator("figure.tall")).to_be_visible()
         assert fits(page)
 
 
-def test_an_assay_is_refused_then_entered_and_its_user_stays_text(plant):
+def send(page, fields, button="Enter", **click):
+    for label, text in (fields | {"Your name": HOSTILE, "Password": PASSWORD}).items():
+        page.get_by_label(label, exact=True).fill(text)
+    page.get_by_role("button", name=button).click(**click)
+    return expect(page.locator("output"))
+
+
+def test_a_sample_is_refused_entered_corrected_and_withdrawn_and_its_user_stays_text(plant):
     with tab(plant, "banks/bank1", viewport=PHONE) as page:
-        page.get_by_label("Assay").select_option("tailings_ash")
-        page.get_by_label("Result").fill(HOSTILE[:20])
-        page.get_by_label("Sampled").fill("5m")
-        page.get_by_label("Your name").fill(HOSTILE)
-        page.get_by_label("Password").fill(PASSWORD)
-        page.get_by_role("button").click()
-        expect(page.locator("output")).to_contain_text(f"{HOSTILE[:20]}' is not a number")
-        page.get_by_label("Result").fill("61,5")
-        page.get_by_role("button").click()
-        expect(page.locator("output")).to_contain_text("The service has tailings_ash = 61.5")
+        sample = {"Clean ash lab": "10.5", "Feed ash": HOSTILE[:20], "Sampled": "50m"}
+        send(page, sample).to_contain_text(f"{HOSTILE[:20]}' is not a number")
+        send(page, {"Feed ash": "26,5", "Span of a composite": "2h"}).to_contain_text(
+            "The service has feed_ash = 26.5"
+        )
         expect(page.get_by_label("Password")).to_be_empty()
-        expect(page.locator(".entries")).to_contain_text(HOSTILE)
+        row = page.locator(".entries tr", has_text="26.5")
+        expect(row).to_contain_text(HOSTILE)
+        row.get_by_role("button").click()
+        send(page, {"Clean ash lab": "10.1"}).to_contain_text("It replaces 10.5")
+        expect(row.locator("del")).to_have_text(["10.5"])
         assert not page.locator("img").count() and fits(page)
+        row.get_by_role("button").click()
+        send(page, {}, "Withdraw").to_contain_text("is withdrawn")
+        expect(row).to_contain_text("withdrawn")
     assert wait_for(plant.service.stdout, event="lab")["by"] == HOSTILE
+
+
+def test_no_number_of_clicks_on_enter_confirms_an_outlier(plant):
+    with tab(plant, "banks/bank1") as page:
+        outlier = {"Clean ash lab": "19.5", "Sampled": "2h"}
+        send(page, outlier, click_count=2, delay=150).to_contain_text("tick the box")
+        send(page, {}).to_contain_text("tick the box")
+        page.get_by_role("checkbox").check()
+        send(page, {"Clean ash lab": "19.6"}).to_contain_text("19.6 was not taken")
+        page.get_by_role("checkbox").check()
+        send(page, {}).to_contain_text("The service has clean_ash_lab = 19.6")
 
 
 def test_a_hung_service_takes_its_values_off_the_screen_until_it_is_back(plant):
@@ -140,7 +164,7 @@ def test_without_its_script_the_page_never_looks_live(plant):
 
 
 def test_another_site_can_neither_read_post_nor_frame(plant, tmp_path):
-    fields = {"name": HOSTILE, "password": PASSWORD, "value": "10.5", "sampled": "now"}
+    fields = {"name": HOSTILE, "password": PASSWORD, "ash.feed_ash": "25", "sampled": "now"}
     (tmp_path / "index.html").write_text(f'<iframe src="{plant.url}"></iframe><form method="post">')
     serve = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), serve) as site, plant.browser.new_page() as page:

@@ -16,12 +16,13 @@ def test_a_newcomer_can_watch_the_simulation_and_enter_an_assay(tmp_path):
             wait_for(demo.stdout, event="plant"),
             build_opener(ProxyHandler({})).open,
         )
+        assert wait_for(demo.stdout, event="plant")["config"].endswith("simulation.toml")
         wait_for(demo.stdout, event="mode", mode="auto")
         bank = invitation["url"] + "banks/simulation"
         while "flotdose sets the doses" not in (page := visit(bank).read().decode()):
             pass
         assert "10% more of each reagent raises clean ash" in page
-        assert re.search(r'class="measured *" d="M', visit(f"{bank}/trends").read().decode())
+        assert re.search(r'class="measured[ a-z]*" d="M', visit(f"{bank}/trends").read().decode())
         entry = {"name": "demo", "password": re.search(r"password (\w+)", invitation["what"])[1]}
-        entry |= {"value": "10.5", "sampled": "10m"}
+        entry |= {"ash.clean_ash_lab": "10.5", "sampled": "10m"}
         assert b"The service has" in visit(f"{bank}/lab", urlencode(entry).encode()).read()

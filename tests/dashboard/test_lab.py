@@ -3,15 +3,14 @@ import asyncio
 import pytest
 
 from flotdose_adapters.dashboard.users import TRIES, set_user
-from flotdose_adapters.journal.records import Entered
 from tests.dashboard.room import HOSTILE, PASSWORD, control_room
 from tests.processes import invoked
 
-FORM = {"name": "lab1", "password": PASSWORD, "assay": "clean_ash_lab", "sampled": "20m"}
+FORM = {"name": "lab1", "password": PASSWORD, "sampled": "20m"}
 
 
-async def post(bank, room, headers=None, **fields):
-    data = FORM | {"value": "10,9"} | fields
+async def post(bank, room, headers=None, value="10,9", **fields):
+    data = FORM | {"ash.clean_ash_lab": value} | fields
     sent = asyncio.create_task(room.request("/banks/bank/lab", "POST", data=data, headers=headers))
     while not (await asyncio.wait([sent], timeout=0.1))[0]:
         await bank.advance(20)
@@ -32,10 +31,10 @@ async def test_an_entry_and_its_correction_are_recorded_with_who_made_them(bank,
         bank, room, name=HOSTILE, value="１０。４", sampled=f"2026-01-01T{time}Z"
     )
     assert "replaces 10.9" in receipt
-    await room.until("/banks/bank/trends", f"{HOSTILE} Clean ash lab 10.9 10.4")
-    assert [entry[1:] for entry in bank.stored(Entered)] == [
-        ("lab1", "clean_ash_lab", 10.9, sampled, None),
-        (HOSTILE, "clean_ash_lab", 10.4, sampled, 10.9),
+    await room.until("/banks/bank/samples", f"10.9 10.4 {HOSTILE}")
+    assert [(e.by, e.sample, e.value, e.sampled) for e in bank.desk().ledger.entered()] == [
+        ("lab1", "1", 10.9, sampled),
+        (HOSTILE, "1", 10.4, sampled),
     ]
 
 
@@ -49,7 +48,10 @@ async def test_an_entry_and_its_correction_are_recorded_with_who_made_them(bank,
         ({"sampled": "9999-12-31 23:59"}, 422, "time"),
         ({"sampled": "99999d"}, 422, "Check the date"),
         ({"sampled": ""}, 422, "not a time"),
-        ({"assay": "frother_setpoint"}, 422, "not an assay"),
+        ({"value": "", "ash.frother_setpoint": "5"}, 422, "at least one result"),
+        ({"value": "16.5"}, 409, "tick the box"),
+        ({"span": "long"}, 422, "length of time"),
+        ({"sample": "7", "withdraw": "1"}, 422, "no sample 7"),
         ({"password": "wrong horse"}, 403, "wrong"),
         ({"name": "nobody"}, 403, "wrong"),
         ({"name": "", "password": ""}, 403, "wrong"),
@@ -73,10 +75,11 @@ async def test_without_a_login_the_page_is_read_only(bank):
         assert (await post(bank, room))[0] == 403 and await took_nothing(bank)
 
 
-async def test_guessing_locks_a_computer_out_for_a_while(bank, room, monkeypatch):
+async def test_guessing_locks_that_name_on_that_computer_for_a_while(bank, room, monkeypatch):
     for _ in range(TRIES):
         assert (await post(bank, room, password="a guess"))[0] == 403
-    assert (await post(bank, room))[0] == 429
+    assert (await post(bank, room, headers={"X-Forwarded-For": "127.0.0.2"}))[0] == 429
+    assert (await post(bank, room, name=HOSTILE))[0] == 200
     monkeypatch.setattr("flotdose_adapters.dashboard.users.LOCKED_S", 0)
     assert (await post(bank, room))[0] == 200
 
@@ -88,13 +91,16 @@ async def test_a_change_of_the_users_counts_at_once(bank, room, users):
     set_user(users, "化验员", PASSWORD)
     assert (await post(bank, room, name="化验员"))[0] == 200
     assert PASSWORD not in users.read_text("utf-8") and users.stat().st_mode & 0o777 == 0o660
+    users.write_text("a stray line\n" + users.read_text("utf-8"), "utf-8")
+    assert (await post(bank, room, name="化验员"))[0] == 200
     users.write_text("lab1:" + PASSWORD)
-    assert (await post(bank, room))[0] == 403
+    status, words = await post(bank, room)
+    assert status == 403 and "list of users is faulty" in words
 
 
-async def test_an_entry_for_a_dead_service_says_that_it_was_not_taken(bank, users, tmp_path):
+async def test_an_entry_for_a_dead_service_is_stored_for_it(bank, users, tmp_path):
     (other := tmp_path / "other").mkdir()
     (other / "bank.toml").write_bytes(bank.path.read_bytes())
     async with control_room(other, users=users) as room:
         status, words = await post(bank, room)
-    assert status == 503 and "Enter the assay again" in words
+    assert status == 200 and "will count once the service is back" in words

@@ -7,7 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from flotdose.alarms import Alarm, Condition
 from flotdose_adapters.dashboard import banks
+from flotdose_adapters.links.errors import at, explain
 from flotdose_adapters.runtime.client import SOCKET, ask
 from flotdose_adapters.simulation.plant.camera import feature_names
 from flotdose_adapters.simulation.plant.plant import Plant
@@ -34,7 +36,10 @@ async def test_it_says_who_doses_and_what_to_do(bank, room):
     bank.forced = {"feed_flow": None}
     await bank.advance(60)
     text = await room.until(LIVE, "Hold")
-    assert "Input lost · Feed flow" in text and "What to do: Check the instrument" in text
+    assert "Input lost · Feed flow" in text and "What to do: Look at the instrument" in text
+    assert "For the engineer: Check its tag" in text
+    assert "Feed unknown" in text and "Expected ash – %" in text and "Yield – %" in text
+    assert "Held" in text and "Baseline" not in text
     assert "Feed flow – m3/h bad" in text  # and not the last value that was good
     await bank.advance(660)
     await room.until(LIVE, "Shed The PLC sets the doses")
@@ -156,3 +161,36 @@ async def test_the_first_releases_journal_has_trends_and_a_chinese_report(tmp_pa
 )
 async def test_an_address_that_makes_no_sense(room, path, status):
     assert (await room.request(path))[0] == status
+
+
+async def test_a_links_own_sentence_is_translated_and_its_protocol_is_spelt(bank, room):
+    why = at("opc.tcp://127.0.0.1", explain(ConnectionRefusedError()))
+    bank.conditions = lambda: [Condition(Alarm.LINK_DOWN, "opcua", why)]
+    await bank.advance(60)
+    assert "nothing listens there" in await room.until(LIVE, "Link down · OPC UA")
+    await room.until(LIVE, "opc.tcp://127.0.0.1：该地址上没有服务", headers=CHINESE)
+
+
+async def test_a_blocked_line_shows_what_flows_and_not_what_was_asked(tmp_path):
+    bank = Bank(tmp_path, mqtt__tags__collector_flow="flow")
+    bank.tags, bank.forced = bank.tags | {"collector_flow"}, {"collector_flow": 0.0}
+    async with bank.service(), control_room(bank.path) as room:
+        await bank.advance(300)
+        assert "Collector measured 0 mL/min" in await room.until(LIVE, "was asked for")
+
+
+async def test_a_paused_service_blames_itself_and_not_the_plc(tmp_path):
+    bank = Bank(tmp_path, control__cycle_s=1)
+    async with bank.service():
+        await bank.shift(manual_h=0.05, auto_h=0.02)
+        publish, bank._publish = bank._publish, lambda: None
+        bank.enable, sleep_until = False, bank.sleep_until
+
+        async def frozen(due):
+            bank.sleep_until, bank._publish = sleep_until, publish
+            bank.plant.advance(bank.plant.panel.doses, 45)
+
+        bank.sleep_until = frozen
+        await bank.advance(70)
+    assert "was paused for 44 s" in bank.alarms()["plc_fallback"]
+    assert not {"plc_lost", "input_lost"} & {*bank.raised}

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from flotdose.intake.window import Row
-from flotdose_adapters.dashboard.charts import charts, time_ticks
 from flotdose_adapters.dashboard.screens import SPANS_H
-from flotdose_adapters.journal.database import opened
+from flotdose_adapters.journal.database import JOURNAL, opened
+from flotdose_adapters.journal.ledger import Ledger
 from flotdose_adapters.journal.records import Assayed, Decided, Estimated
-from flotdose_adapters.journal.trend import POINTS, Trend
+from flotdose_adapters.journal.trend import LOAD, POINTS, Trend
+from flotdose_adapters.reports.charts import of_journal
 from tests.journal.bank import HOUR, START, Bank
 
 
@@ -21,20 +22,30 @@ def trend_of(tmp_path):
     ]
     for minute in [*range(360), *range(1080, 1440)]:
         time = START + 60 * minute
+        feed = {
+            "feed_flow m3/h": 600 * (minute % 2),
+            "feed_concentration g/l": 200 - 120 * (minute % 2),
+        }
         records += [
-            Row(time, {"frother ml/min": 100 + minute % 3, "collector l/h": 40}, False, True),
+            Row(
+                time, {"frother ml/min": 100 + minute % 3, "collector l/h": 40} | feed, False, True
+            ),
             Decided(time, "auto", "", "recipe", 10.0, 1, {}, []),
             Estimated(time, 10.25, None, None),
         ]
-    with opened(tmp_path / "journal", create=True) as database:
+        if minute % 2:
+            records.append(Assayed(time, "tailings_ash %", 60, time))
+        records.append(Assayed(time + 1, "tailings_ash %", 40 if minute == 7 else 60, time + 1))
+    with opened(tmp_path / JOURNAL, create=True) as database:
         database.add(records)
-        end = START + 24 * HOUR
-        yield lambda hours: Trend(database, bank.config, end - hours * HOUR, end)
+    with opened(tmp_path / JOURNAL) as database:
+        end, ledger = START + 24 * HOUR, Ledger(tmp_path, bank.config)
+        yield lambda hours: Trend(database, ledger, end - hours * HOUR, end)
 
 
 def test_means_gaps_corrections_and_other_units(trend_of):
     trend = trend_of(24)
-    rows = trend.rows("frother", "collector")
+    rows = trend.rows()
     assert rows["frother"][:480] == pytest.approx(
         [101] * 120 + [np.nan] * 240 + [101] * 120, nan_ok=True
     )
@@ -43,7 +54,7 @@ def test_means_gaps_corrections_and_other_units(trend_of):
 
 
 def test_a_line_stands_at_its_value_and_breaks_where_the_service_was_down(trend_of):
-    ash = next(charts(trend_of(24)))
+    ash = of_journal(trend_of(24)).charts[0]
     assert [text for _, text in ash.ticks] == ["9.5", "10", "10.5", "11"]
     paths = {each.style: each.path for each in ash.series}
     assert paths["lab"] == "M0.00 0.0h0"
@@ -55,7 +66,14 @@ def test_a_line_stands_at_its_value_and_breaks_where_the_service_was_down(trend_
     assert ash.band.startswith("M0.00 100.0 25.00 100.0 25.00 33.3 0.00 33.3z")
 
 
+def test_tonnage_is_the_mean_of_products_and_one_far_result_among_many_shows(trend_of):
+    assert np.nanmean(trend_of(168).rows()[LOAD]) == pytest.approx(24, abs=0.5)
+    tailings = next(each for each in of_journal(trend_of(168)).charts if "Tailings" in each.title)
+    assert tailings.ticks[0][1] == "40"
+    assert tailings.series[0].path.count("V100.0") == 1
+
+
 @pytest.mark.parametrize("hours", SPANS_H)
 def test_every_span_has_few_points_and_legible_ticks(trend_of, hours):
     assert len(trend_of(hours).time) <= POINTS + 1
-    assert 3 <= len(time_ticks(trend_of(hours))) <= 7
+    assert 3 <= len(of_journal(trend_of(hours)).time_ticks) <= 7

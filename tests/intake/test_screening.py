@@ -2,8 +2,6 @@ import pytest
 
 from flotdose.intake.readings import UNDATED, Quality, Reading, Result
 from flotdose.intake.screening import Assay, Gauge
-from flotdose.reasons import Refused
-from flotdose_adapters.wording import words
 from tests.control.rig import Rig, alarms, make_settings
 
 SIGNALS = make_settings().signals
@@ -83,13 +81,13 @@ def test_old_ash_raises_an_alarm_and_is_left_out_of_rows():
     assert "clean_ash" not in [row for d in rig.decisions for row in d.view.rows][-1].values
 
 
-def test_a_typed_assay_is_refused_with_its_cause_or_arrives_at_the_next_step():
+def test_a_persons_entry_arrives_at_the_next_step_and_so_does_its_withdrawal():
     rig = Rig()
     rig.run(2)
-    with pytest.raises(Refused, check=lambda error: "configured range" in words(error.reason)):
-        rig.controller.intake.enter("clean_ash", Reading(105, rig.now))
-    result = rig.controller.intake.enter("clean_ash", Reading(10.9, rig.now, rig.now - 1))
-    assert rig.run(1).view.results == [result]
+    rig.controller.enter(result := Result("feed_ash", 25.0, rig.now - 1, rig.now))
+    assert (view := rig.run(1).view).results == [result] and view.values["feed_ash"] == 25
+    rig.controller.enter(result, withdrawn=True)
+    assert (view := rig.run(1).view).withdrawn == [result] and "feed_ash" not in view.values
 
 
 def test_a_flickering_fault_is_one_alarm():
@@ -102,17 +100,9 @@ def test_a_flickering_fault_is_one_alarm():
     assert changes == [True, False]
 
 
-@pytest.mark.parametrize(
-    ("ago_s", "why"), [(-540, "in the future"), (2000 * 365 * 86400, "days ago")]
-)
-def test_a_typed_assay_from_the_future_or_another_century_is_refused(ago_s, why):
-    rig = Rig()
-    with pytest.raises(Refused, check=lambda error: why in words(error.reason)):
-        rig.controller.intake.enter("clean_ash", Reading(10.5, rig.now, rig.now - ago_s))
-
-
 def test_a_result_without_a_date_is_shown_but_is_no_result_and_renews_no_other():
     assay = Assay("clean_ash", SIGNALS["clean_ash"])
     assert (assay.update(Reading(10.5, 100, UNDATED), 30), assay.value) == (None, 10.5)
-    assay.resume(Result("clean_ash", 10.4, -18000, -18000))
+    assay.resume(result := Result("clean_ash", 10.4, -18000, -18000))
+    assay.stand_on(result)
     assert (assay.update(Reading(10.4, 200, UNDATED), 30), assay.time) == (None, -18000)

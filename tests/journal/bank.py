@@ -10,8 +10,10 @@ import tomlkit
 from flotdose.lockstep import InlineRunner
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.journal.database import JOURNAL, opened
+from flotdose_adapters.lab.desk import desk_of
 from flotdose_adapters.runtime.assembly import assembled
 from flotdose_adapters.runtime.directory import state_directory
+from flotdose_adapters.runtime.follower import Follower
 from flotdose_adapters.simulation.plant.instruments import tag_values
 from flotdose_adapters.simulation.plant.plant import Plant
 from flotdose_adapters.simulation.plant.site import Operator
@@ -77,6 +79,7 @@ class Bank:
             self.path, self.config, [self], [*observers, self], clock=self, runner=InlineRunner()
         ) as service:
             self.controller, self._inbox = service.controller, service.inbox
+            (self._follower,) = (o for o in service._observers if isinstance(o, Follower))
             self._publish()
             self._task = asyncio.create_task(service.run())
             try:
@@ -106,6 +109,16 @@ class Bank:
         await self.advance(manual_h * HOUR)
         self.enable = True
         return await self.advance(auto_h * HOUR)
+
+    def desk(self):
+        return desk_of(self.path, self.directory)
+
+    async def enter(self, entry, *, tell=True):
+        """If told, the service takes it at the next step."""
+        self.desk().enter(entry, "lab1", self.now() + self.offset_s)
+        if tell:
+            await self._follower.catch_up()
+            await self.advance(1)
 
     def alarms(self):
         return {str(each.alarm): words(each.detail) for each in self.cycle.decision.alarms}

@@ -2,10 +2,10 @@ import csv
 
 import pytest
 
-from flotdose.intake.readings import Reading
 from flotdose.intake.view import digest
 from flotdose_adapters.history.frames import frames
 from flotdose_adapters.history.reader import read_history
+from flotdose_adapters.lab.desk import Entry
 from tests.journal.bank import Bank
 from tests.processes import invoked
 
@@ -40,11 +40,10 @@ async def test_no_lab_result_is_lost_and_no_cell_is_a_formula(tmp_path):
     bank = Bank(tmp_path, signals__clean_ash_lab={"unit": '%",=1+1'})
     async with bank.service():
         await bank.advance(600)
-        for value, sampled_s in [(10.1, 0), (19.9, 100), (10.2, 100), (10.3, 200)]:
-            reading = Reading(value, bank.now(), bank.start + sampled_s)
-            bank.controller.intake.enter("clean_ash_lab", reading)
+        for value, sampled_s in [(10.1, 0), (12.9, 100), (10.2, 100), (10.3, 200)]:
+            await bank.enter(Entry({"clean_ash_lab": value}, bank.start + sampled_s), tell=False)
         await bank.advance(120)
-        bank.controller.intake.enter("clean_ash_lab", Reading(10.4, bank.now(), bank.start + 300))
+        await bank.enter(Entry({"clean_ash_lab": 10.4}, bank.start + 300))
         await bank.advance(20)
     text = flotdose("export", bank.path)
     lines = list(csv.DictReader(text.splitlines()))

@@ -15,7 +15,7 @@ import pytest
 
 from flotdose.control.modes import Mode
 from flotdose_adapters.journal.database import VERSION, opened
-from flotdose_adapters.journal.records import TABLES, Added, Remembered, Worded
+from flotdose_adapters.journal.records import TABLES, Added, Event, Remembered, Worded
 from tests.journal.bank import HOUR, START, Bank
 from tests.processes import invoked
 
@@ -28,7 +28,7 @@ async def test_a_stored_journal_resumes_reports_and_goes_on(tmp_path, version):
     bank.directory.mkdir()
     shutil.copyfile(HERE / f"format-{version}.sqlite", bank.journal)
     with opened(bank.journal) as database:
-        assert all(list(database.read(kind)) for kind in TABLES.keys() - get_args(Added))
+        assert all(list(database.read(kind)) for kind in TABLES.keys() - {*get_args(Added), Event})
 
     page = tmp_path / "page.html"
     assert invoked("report", bank.path, "-o", page).exit_code == 0

@@ -14,7 +14,9 @@ DECISION = Rig().in_auto().decisions[-1]
 
 def explained(parts):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(explaining, "explain", lambda _: {"frother": DoseParts(*parts)})
+        patch.setattr(
+            explaining, "explain", lambda _: {"frother": DoseParts(*parts[:5], 0, 0, parts[5])}
+        )
         return explaining.explained(DECISION)["frother"]
 
 
@@ -25,7 +27,7 @@ def test_a_dose_in_words():
         "It is heading for 116."
     )
     with speaking("zh"):
-        assert explained(parts).words.startswith("起泡剂 113 mL/min = 基准量 100 + 9（入料）")
+        assert explained(parts).words.startswith("起泡剂 113 mL/min = 基准量 100 + 9（入料修正）")
     assert explained((0.5, -0.5, 0, 0, 0, 0)).words.startswith("Frother 0.000 mL/min = 0.500 ")
 
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from flotdose_adapters.journal.records import Assayed, Entered
+from flotdose_adapters.lab.desk import Entry
 from flotdose_adapters.logs.output import logging_to
 from flotdose_adapters.runtime.assembly import usual_logs
 from flotdose_adapters.runtime.client import SOCKET, NotLive, address, ask
@@ -91,7 +91,7 @@ async def test_a_service_whose_cycle_has_stopped_is_not_live(bank, monkeypatch):
         await asyncio.to_thread(ask, bank.directory, "status", 0.1)
 
 
-async def test_a_dead_service_is_not_live_and_takes_no_assay(tmp_path):
+async def test_a_dead_service_is_not_live_but_an_assay_is_stored(tmp_path):
     bank = Bank(tmp_path)
     async with bank.service():
         await bank.advance(60)
@@ -101,7 +101,7 @@ async def test_a_dead_service_is_not_live_and_takes_no_assay(tmp_path):
     status = await flotdose(bank, "status", "--json")
     assert status.exit_code == 3 and json.loads(status.stdout)["live"] is False
     lab = invoked("lab", bank.path, "10.4", "--sampled", "now")
-    assert lab.exit_code == 3 and "not running" in lab.stderr
+    assert lab.exit_code == 0 and "not running" in lab.stdout
 
 
 async def test_lab_enters_and_corrects_an_assay(bank):
@@ -113,16 +113,9 @@ async def test_lab_enters_and_corrects_an_assay(bank):
     assert bank.cycle.decision.view.values["clean_ash_lab"] == 10.9
     second = await flotdose(bank, "lab", "10.4", "--sampled", iso(sampled))
     assert "replaces 10.9" in second.stdout
-
-    def stored():
-        return [each[2:] for each in bank.stored(Assayed) if each.signal == "clean_ash_lab %"]
-
-    await bank.advance_until(lambda: len(stored()) == 2)
-    assert stored() == [(10.9, sampled + 20), (10.4, sampled + 20)]
-    assert [(e.value, e.replaces) for e in bank.stored(Entered) if e.by] == [
-        (10.9, None),
-        (10.4, 10.9),
-    ]
+    assert bank.cycle.decision.view.values["clean_ash_lab"] == 10.4
+    stored = [(each.value, each.sampled) for each in bank.desk().ledger.entered() if each.by]
+    assert stored == [(10.9, sampled + 20), (10.4, sampled + 20)]
 
 
 async def test_lab_says_when_a_result_is_too_old_to_be_fresh(bank):
@@ -131,25 +124,9 @@ async def test_lab_says_when_a_result_is_too_old_to_be_fresh(bank):
 
 
 async def test_lab_reports_no_success_before_a_step_has_the_assay(bank):
+    await bank.enter(Entry({"feed_ash": 25}, bank.now()), tell=False)
     with pytest.raises(NotLive):
-        await asyncio.to_thread(ask, bank.directory, "lab", 0.2, value=10.4, sampled=bank.now())
-
-
-@pytest.mark.parametrize(
-    ("value", "later_s", "assay", "words"),
-    [
-        ("105", 0, "clean_ash_lab", "outside the configured range"),
-        ("nan", 0, "clean_ash_lab", "no measurement"),
-        ("ten", 0, "clean_ash_lab", "not a number"),
-        ("10.5", MONTH, "clean_ash_lab", "in the future"),
-        ("10.5", 0, "feed_flow", "not an assay"),
-    ],
-)
-async def test_lab_refuses(bank, value, later_s, assay, words):
-    sampled = iso(bank.now() + later_s)
-    refused = await flotdose(bank, "lab", value, "--sampled", sampled, "--assay", assay)
-    assert refused.exit_code and words in refused.stderr
-    assert "clean_ash_lab" not in (await bank.advance(20)).view.values
+        await asyncio.to_thread(ask, bank.directory, "lab", 0.2)
 
 
 @pytest.mark.parametrize(

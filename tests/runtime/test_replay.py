@@ -148,5 +148,5 @@ def test_a_file_with_a_camera_and_a_moving_target_is_followed_and_drawn(tmp_path
     moved = last_advice("--report", page)
     assert moved["setpoints"]["frother"] > 1.1 * plain["setpoints"]["frother"]
     for label in ("operators", "advised", "measured", "predicted", "soft sensor", "target"):
-        assert f">{label}</text>" in page.read_text()
+        assert f"{label}</span>" in page.read_text()
     assert "--force" in invoked("replay", config, history, "--report", page).stderr

@@ -10,7 +10,7 @@ from flotdose.intake.readings import Reading
 from flotdose.strategies.ash.estimator import Estimator
 from flotdose.strategies.ash.handover import TRANSITIONS, State
 from flotdose_adapters.explaining import explained
-from tests.strategies.bank import TARGET, USUAL, Bank, Loop, make_settings
+from tests.strategies.bank import TARGET, USUAL, Bank, Loop, commissioned, make_settings
 
 
 def scaled(doses, frother=1.0, collector=1.0):
@@ -152,3 +152,17 @@ def test_a_restart_in_a_stop_without_a_history_can_explain_its_first_doses():
         assert all(map(math.isfinite, chain(*explain(decision).values())))
         explained(decision)
     assert loop.decisions[-1].setpoints == pytest.approx(USUAL, rel=0.2)
+
+
+def test_after_an_outage_it_expects_no_ash_until_a_result_has_come():
+    loop = commissioned(period_min=20)
+    loop.bank.doses = {name: 0.6 * dose for name, dose in loop.bank.doses.items()}
+    for _ in range(41):
+        loop.bank.advance()
+    again = loop.restarted(0)
+    again.run(90)
+    expected = [
+        (d.advice.predicted_ash, again.bank.errors[i - 90]) for i, d in enumerate(again.decisions)
+    ]
+    assert expected[8][0] is None and again.bank.errors[-82] < -1
+    assert expected[-1][0] == pytest.approx(10.5 + expected[-1][1], abs=0.3)

@@ -87,11 +87,11 @@ def command(
             simulated(site, config, path, protocol, pace, usual_logs(), ports) as rig,
             AsyncExitStack() as stack,
         ):
-            log.info("plant", what=f"Its config is {path}", config=str(path))
             if listener and scenario != DOWN_AT_START:
                 await rig.run_for(0)  # The first cycle gives the page something to show.
             if listener:
                 await stack.enter_async_context(_watched(path, listener))
+            log.info("plant", what=f"Its config is {path}", config=str(path))
             await story.play(rig)
             while listener and not hours:
                 await rig.run_for(60)

@@ -192,10 +192,10 @@ class Session:
         if entry.sample:
             return dict(self._desk.find(entry.sample).results)
         assert entry.sampled is not None
+        # The lab's sample is not the analyser's of that minute, unless its clean ash is named.
         near = self.at(entry.sampled)
-        if CLEAN_ASH not in entry.values:  # The lab's sample is not the analyser's of that minute.
-            near = self._desk.of_the_lab(near)
-        found = in_force(near)
+        named = [each for each in near if each.signal == CLEAN_ASH and CLEAN_ASH in entry.values]
+        found = in_force({*self._desk.of_the_lab(near), *named})
         if entry.is_relative and not found:
             earlier = (
                 e for ago in range(60, int(AGAIN_S), 60) for e in self.at(entry.sampled - ago)
@@ -269,7 +269,10 @@ class Session:
         elif quality is not Quality.GOOD:
             why = tr("it is no measurement")
         elif jumps(value, near, signal) and not entry.confirmed:
-            kind, why = Outlier, tr("it is far from the nearest result, {near:g}", near=near)
+            kind, why = (
+                Outlier,
+                tr("it is far from the {near:g} that was to be expected", near=near),
+            )
         else:
             return
         raise kind(
@@ -282,13 +285,16 @@ class Session:
         )
 
     def _nearest(self, name: str, sampled: float) -> float | None:
-        """Of another sample. A lab's first result is held against the analyser."""
+        """Of another sample. A lab's first result is held against the analyser, or the target."""
         series = self._series[name]
         at = bisect_left(series, (sampled,))
         others = [(abs(t - sampled), v) for t, v in series[max(at - 1, 0) : at + 2] if t != sampled]
         if others and min(others)[0] <= NEIGHBOURS_S:
             return min(others)[1]
-        return self._nearest(CLEAN_ASH, sampled) if name == CLEAN_ASH_LAB else None
+        if name == CLEAN_ASH_LAB:
+            return self._nearest(CLEAN_ASH, sampled)
+        target = self._desk.ledger.settings.target
+        return target.clean_ash if target and name == CLEAN_ASH else None
 
 
 def _is_analyser(ledger: Ledger, name: str, wired: Collection[str]) -> bool:

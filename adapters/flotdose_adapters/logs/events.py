@@ -175,11 +175,8 @@ def _alarm(cycle: Cycle, change: AlarmChange) -> None:
     fields |= {"subject": subject} if subject else {}
     if change.raised:
         fields |= {"detail": words(detail)} if detail else {}
-        fields |= {
-            "happened": spec.happened,
-            "did": spec.consequence,
-            "do": f"{spec.remedy} {spec.engineer}".strip(),
-        }
+        fields |= {"happened": spec.happened, "did": spec.consequence, "do": spec.remedy}
+        fields |= {"engineer": spec.engineer} if spec.engineer else {}
     # Cleared at the same level as raised, so that `journalctl -p warning` shows both.
     _say(cycle, spec.severity.name.lower(), "alarm", **fields)
 

@@ -77,7 +77,9 @@ class Estimator:
         if view.rows and soft.model.clean and not deaf:
             self._take_soft(situation)
 
-        if not (view.usable and view.settled and view.doses and forward.is_learnt):
+        # Until a result has come, the level is an assumption and no forecast.
+        is_known = forward.is_learnt and self.time > -math.inf
+        if not (is_known and view.usable and view.settled and view.doses):
             self.coming_ash = None
         else:
             ash = self.ash_at(map(log, view.doses.values()), log(view.load)) + forward.effect

@@ -203,7 +203,7 @@ class KalmanFilter(NamedTuple):
             run = runs.get(instrument, Run()).after(time, innovation, sd)
             runs = {**runs, instrument: run}
             if jump := run.jump(innovation):
-                covariance[CLEAN_SHARE, CLEAN_SHARE] += jump * getattr(tuning, "JS", 0)
+                covariance[CLEAN_SHARE, CLEAN_SHARE] += jump * tuning.NEW_SHARE**2
                 drift = dynamics.drift_in(tuning.BLOCK_S)[:BIAS, :BIAS]
                 covariance[:BIAS, :BIAS] += drift * jump / max(h[:BIAS] @ drift @ h[:BIAS], 1e-12)
         shared = covariance.dot(h)
