@@ -64,6 +64,6 @@ def _receipt(desk: Desk, change: Change, now: float, *, waits: bool) -> Iterator
         if old and old.value != event.value:
             yield tr("It replaces {value:g}.", value=old.value)
     news = [e for e in last.values() if e.value is not None and e.signal not in change.before]
-    if any(now - each.sampled > desk.assays[each.signal].stale_s for each in news):
+    if news and all(now - each.sampled > desk.assays[each.signal].stale_s for each in news):
         yield tr("Results are stale by that age, so check that the time is right.")
     yield tr("It is sample {sample} in the list.", sample=change.events[0].sample)

@@ -22,7 +22,8 @@ def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
     decision, settings = cycle.decision, cycle.decision.settings
     figures, explanations = decision.advice.figures or {}, explained(decision)
     known = settings.signals | settings.assays
-    signals = {name: signal for name, signal in known.items() if name in states}
+    shown = settings.signals.keys() | states.keys() - decision.view.lost.keys()
+    signals = {name: signal for name, signal in known.items() if name in shown}
     yield_pct, assumed_feed_ash = yield_of(decision)
     search = decision.advice.search
     return {
