@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench docs translations
+.PHONY: demo test test-systemd lint bench docs translations
 
 demo: .venv/.has-core
 	$(BIN)/flotdose simulate
 
 test: .venv/.has-test
 	$(BIN)/pytest -n 2
+
+# It takes root and about half an hour, so it is not part of CI.
+test-systemd: .venv/.has-core
+	$(BIN)/python tests/systemd/machine.py
 
 lint: .venv/.has-lint
 	$(BIN)/ruff check
@@ -21,6 +25,7 @@ bench: .venv/.has-test .venv/.has-bench
 # The pages that are generated from the code. Tests fail while they are out of date.
 docs: .venv/.has-core
 	$(BIN)/python -m flotdose_adapters.manual
+	$(BIN)/python deploy/scl.py
 
 # Adds new texts to the .po file, names those that lack a translation, and compiles it.
 translations: .venv/.has-test

@@ -26,10 +26,12 @@ groups:
         annotations:
           summary: "{{ $labels.bank }}: alarm {{ $labels.alarm }} {{ $labels.subject }}"
       - alert: FlotdoseAshOutOfSpec
+        # It counts minutes, so that one of unsteady feed does not start the hour anew.
         expr: >
-          abs(flotdose_clean_ash_percent - flotdose_ash_target_percent) > flotdose_ash_tolerance_percent
-          and ignoring(state) flotdose_feed_state{state="running"} == 1
-        for: 1h
+          sum_over_time((
+            (abs(flotdose_clean_ash_percent - flotdose_ash_target_percent) > bool flotdose_ash_tolerance_percent)
+            * ignoring(state) flotdose_feed_state{state="running"}
+          )[1h:1m]) >= 54
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.bank }}: clean ash has been out of spec for an hour."
+          summary: "{{ $labels.bank }}: clean ash has been out of spec for nine tenths of an hour."

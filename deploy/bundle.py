@@ -20,6 +20,16 @@ FILES = (
     "alerts.yml",
     "requirements.txt",
 )
+MANUAL = (
+    "README.md",
+    "CHANGELOG.md",
+    "docs",
+    "deploy/plc",
+    "deploy/alerts.yml",
+    "deploy/example.toml",
+    "deploy/nginx.conf",
+)
+"""These keep their places in the checkout, so that the manual's links hold."""
 
 
 def main() -> None:
@@ -33,6 +43,10 @@ def main() -> None:
         pip("download", "--dest", bundle / "wheels", *pinned)
         for name in FILES:
             shutil.copy(HERE / name, bundle)
+        for name in MANUAL:
+            (bundle / name).parent.mkdir(exist_ok=True)
+            copy = shutil.copytree if (HERE.parent / name).is_dir() else shutil.copy
+            copy(HERE.parent / name, bundle / name)
         archive = shutil.make_archive(arguments.output.resolve() / NAME, "tar", scratch, NAME)
     print(f"Wrote {archive}. Unpack it on the plant computer, and run {NAME}/install.py.")
 

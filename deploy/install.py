@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,6 +47,7 @@ class Site:
         self.restart_dashboard()
         if dashboard:
             self.add_dashboard()
+        os.sync()
 
     def upgrade(self, configs: list[Path]) -> None:
         self.releases.mkdir(parents=True, exist_ok=True)
@@ -85,15 +87,19 @@ class Site:
             raise
         if before:
             link(self.previous, before)
+        os.sync()
         print(f"{self.current} is now {release.name}.")
 
     def activate(self, release: Path, running: list[str]) -> None:
+        os.sync()  # After a power cut the link must not lead to files that never reached the disk.
         link(self.current, release)
         link(self.root / "usr/local/bin/flotdose", self.current / "bin/flotdose")
         (units := self.root / "etc/systemd/system").mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(release / UNIT, units / UNIT)
-        if (release / DASHBOARD).exists():
-            shutil.copyfile(release / DASHBOARD, units / DASHBOARD)
+        for name in (UNIT, DASHBOARD):
+            if (release / name).exists():
+                new = Path(shutil.copyfile(release / name, units / f".{name}.new"))
+                os.sync()
+                new.replace(units / name)
         if self.live:
             run("systemd-sysusers", "--inline", 'u flotdose - "Reagent dosing"')
             run("systemctl", "daemon-reload")
@@ -139,6 +145,10 @@ def build(release: Path) -> None:
 
 
 def unit_of(config: Path) -> str:
+    """A backup's bank is named after the config in it."""
+    if zipfile.is_zipfile(config):
+        with zipfile.ZipFile(config) as backup:
+            config = next(Path(name) for name in backup.namelist() if "/" not in name)
     return f"flotdose@{config.stem}.service"
 
 
@@ -167,7 +177,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     what = parser.add_mutually_exclusive_group()
     what.add_argument(
-        "configs", metavar="CONFIG", nargs="*", default=[], type=Path, help="a new bank's config"
+        "configs",
+        metavar="CONFIG",
+        nargs="*",
+        default=[],
+        type=Path,
+        help="a new bank's config, or a backup",
     )
     what.add_argument("--rollback", action="store_true", help="go back to the previous release")
     parser.add_argument("--dashboard", action="store_true", help="also run the dashboard")

@@ -86,10 +86,15 @@ def test_the_alerts_fire_for_the_bank_in_trouble_alone(tmp_path):
         {"labels": f'{{alertname="Flotdose{name}"{bank and f",bank={bank!r}"}}}', "value": 1}
         for name, bank in firing.items()
     ]
+
+    def values(name, value):
+        """Bank b's feed is unsteady for one minute in 50."""
+        return "1+0x48 0 1+0x20" if 'bank="b",state' in name else f"{value}+0x70"
+
     query = 'count by (alertname, bank) (ALERTS{alertstate="firing"})'
     case = {
         "interval": "1m",
-        "input_series": [{"series": name, "values": f"{v}+0x70"} for name, v in series.items()],
+        "input_series": [{"series": name, "values": values(name, v)} for name, v in series.items()],
         "promql_expr_test": [{"expr": query, "eval_time": "65m", "exp_samples": expected}],
     }
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [case]}))

@@ -24,6 +24,8 @@ def test_the_bundle_installs_with_no_network_and_simulates(tmp_path):
     run("tar", "xf", "flotdose-bundle.tar")
     run(sys.executable, "flotdose-bundle/install.py", "--root", "root", Bank(tmp_path).path)
     assert (tmp_path / "root/etc/flotdose/bank.toml").exists()
+    for name in ("docs/plc.md", "deploy/plc/flotdose.st", "deploy/plc/flotdose.scl"):
+        assert (tmp_path / "flotdose-bundle" / name).exists()
     flotdose, watched = "root/usr/local/bin/flotdose", ["--dashboard", "--listen=127.0.0.1:0"]
     assert '"summary"' in run(flotdose, "simulate", "--hours=1", "--speed=1600", *watched)
     run(flotdose, "texts")

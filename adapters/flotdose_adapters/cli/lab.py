@@ -139,7 +139,7 @@ def _import(
     names = getattr(desk.ledger.settings, "history", HistoryConfig())
     if "time_zone" not in options.model_fields_set:  # Like a typed time, it is this computer's.
         options = options.model_copy(update={"time_zone": get_localzone_name() or "UTC"})
-    entries = sheet.entries_of(file, read_aloud([file], options), desk, names)
+    entries = sheet.entries_of(file, read := read_aloud([file], options), desk, names)
     entered, known, refusals, has_outliers = sheet.import_entries(
         desk, entries, _user(), now, confirmed=confirmed
     )
@@ -153,7 +153,7 @@ def _import(
     )
     if entered and (waiting := receipts.passed_on(directory)):
         click.echo(waiting)
-    for refusal in refusals:
+    for refusal in (*sheet.unread(read, desk, names), *refusals):
         click.echo(f"{file}: {refusal}", err=True)
     if has_outliers:
         click.echo(tr("If the far values are right, import it again with --confirm."), err=True)

@@ -30,6 +30,7 @@ COMMANDS = {
         "trust": "Pin the OPC UA server's certificate by its fingerprint.",
         "check": "Test a config against the plant, writing nothing.",
         "step-test": "Step the doses within bounds, to learn the plant's response.",
+        "tags": "List the tags to make in the PLC and the SCADA, as CSV.",
         "texts": "Write the alarm and mode texts as CSV, for a SCADA.",
     },
     "Operate": {
@@ -38,9 +39,11 @@ COMMANDS = {
         "dashboard": "Serve a live page for the control room, and metrics.",
         "user": "Say who may enter assays on the dashboard.",
         "reload": "Apply a changed config to the running service.",
-        "lab": "Enter or correct an assay.",
+        "lab": "Enter, correct or import the lab's results.",
         "report": "Write an HTML report of a shift or any period.",
         "export": "Write the journal as a CSV history.",
+        "backup": "Write the config and all state into one file.",
+        "restore": "Unpack a backup, on this computer or another.",
     },
 }
 

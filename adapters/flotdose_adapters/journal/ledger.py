@@ -134,10 +134,11 @@ class Ledger:
         """Like the console, it is open to the group unless the umask says otherwise."""
         folder = self.path.parent
         if not self.path.exists():
-            folder.parent.mkdir(0o750, exist_ok=True)
+            folder.parent.mkdir(0o750, parents=True, exist_ok=True)
             folder.mkdir(0o770, exist_ok=True)
             self.path.touch(0o660)
-            if os.geteuid() == 0 and (owner := folder.parent.stat()).st_uid:  # It is run by sudo.
+            if os.geteuid() == 0:  # It is run by sudo, on behalf of the service.
+                owner = folder.parent.stat()
                 for path, mode in ((folder, 0o2770), (self.path, 0o660)):
                     os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
                     path.chmod(mode)

@@ -12,7 +12,7 @@ from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB
 from flotdose.settings.tags import SAMPLED
 from flotdose_adapters.history.config import HistoryConfig
 from flotdose_adapters.history.frames import in_percent
-from flotdose_adapters.history.names import map_signals, matching
+from flotdose_adapters.history.names import find_column, matching
 from flotdose_adapters.history.series import History, results
 from flotdose_adapters.journal.records import Event
 from flotdose_adapters.lab.desk import Desk, Entry, Outlier
@@ -69,13 +69,21 @@ def entries_of(path: Path, sheet: History, desk: Desk, names: HistoryConfig) -> 
     return sorted(entries, key=lambda entry: entry.sampled or 0)
 
 
+def unread(sheet: History, desk: Desk, names: HistoryConfig) -> Iterator[str]:
+    """The cells of the assays' columns that hold something, but no result."""
+    for _, column in _columns(sheet, desk, names):
+        for reason, count in sheet.series[column].left_out.items():
+            yield tr(
+                "{column}: {count} left out: {reason}", column=column, count=count, reason=reason
+            )
+
+
 def _columns(sheet: History, desk: Desk, names: HistoryConfig) -> Iterator[tuple[str, str]]:
-    usual = map_signals(sheet.series)
     for field in desk.fields():
         for name in (CLEAN_ASH_LAB, CLEAN_ASH) if field == desk.clean_ash else (field,):
-            spelt = (each for each in (names.columns.get(name), name, usual.get(name)) if each)
-            if found := [column for each in spelt for column in matching(each, sheet.series)]:
-                yield field, found[0]
+            spelt = (each for each in (names.columns.get(name), name) if each)
+            if wanted := next((each for each in spelt if matching(each, sheet.series)), None):
+                yield field, find_column(wanted, sheet.series)
                 break
 
 

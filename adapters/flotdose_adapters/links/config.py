@@ -25,6 +25,8 @@ from flotdose.settings.tags import Tag
 from flotdose_adapters.paths import ConfigPath
 
 HOST = re.compile(r"[\w:%-]{1,63}(\.[\w-]{1,63})*\.?")
+NO_CREDENTIAL = "flotdose-found-no-file"
+"""systemd passes this in place of a secret whose file is missing."""
 
 
 def credential_name(path: Path) -> str:
@@ -36,7 +38,8 @@ def credential_name(path: Path) -> str:
 def _credential_first(path: Path) -> Path:
     folder = os.environ.get("CREDENTIALS_DIRECTORY")
     credential = Path(folder or "", credential_name(path))
-    return credential if folder and credential.exists() else path
+    is_there = folder and credential.exists() and credential.read_bytes() != NO_CREDENTIAL.encode()
+    return credential if is_there else path
 
 
 SecretPath = Annotated[ConfigPath, AfterValidator(_credential_first)]

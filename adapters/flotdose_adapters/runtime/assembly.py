@@ -10,6 +10,7 @@ from pathlib import Path
 from flotdose.control.step import Controller
 from flotdose.errors import ConfigError
 from flotdose.learning.learner import Runner
+from flotdose.model.monitor import f_quantile
 from flotdose.ports import Clock, Link, Observer
 from flotdose.service import Service
 from flotdose.strategies.base import Strategy
@@ -60,6 +61,7 @@ async def assembled(
 
     Only the service that reports to `systemd` is the lasting one, which reloads its config.
     """
+    f_quantile(1, 1)  # Its first call imports scipy, which would hold up a cycle for seconds.
     clock = clock or SystemClock()
     directory = state_directory(path)
     async with AsyncExitStack() as stack:

@@ -4,6 +4,8 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import is_zipfile
 
 from flotdose.errors import ConfigError
 from flotdose_adapters.config.document import read_document
@@ -12,17 +14,27 @@ from flotdose_adapters.config.schema import Config
 from flotdose_adapters.journal.database import JOURNAL
 from flotdose_adapters.journal.ledger import Ledger
 from flotdose_adapters.journal.period import IMPORTED
-from flotdose_adapters.links.config import credential_name
+from flotdose_adapters.links.config import NO_CREDENTIAL, credential_name
 from flotdose_adapters.runtime.assembly import links_of
+from flotdose_adapters.runtime.backup import SECRETS, is_secret, link_files, restore
 from flotdose_adapters.runtime.directory import default_directory, only_instance, state_directory
 from flotdose_adapters.runtime.warm_start import import_history, imported_history
 
-SECRETS = ("password_file", "private_key")
 CREDENTIALS = (*SECRETS, "certificate")
 """systemd copies these once, at the start, so a certificate must be copied along with its key."""
 
 
 def adopt(root: Path, sources: list[Path]) -> None:
+    """A source is a config or a backup."""
+    with TemporaryDirectory() as scratch:
+        configs = [
+            restore(source, Path(scratch, str(n)))[0] if is_zipfile(source) else source
+            for n, source in enumerate(sources)
+        ]
+        _adopt(root, configs)
+
+
+def _adopt(root: Path, sources: list[Path]) -> None:
     folder = root / "etc/flotdose"
     for path in [*folder.glob("*.toml"), *sources]:
         links_of(path, load_config(path))
@@ -52,10 +64,13 @@ def _take_in(source: Path, target: Path) -> None:
     _carry_state(config, state_directory(source), default_directory(target))
     for key, old, new in copies:
         new.parent.mkdir(parents=True, exist_ok=True)
-        new.touch(0o600 if key in SECRETS or b"PRIVATE KEY" in old.read_bytes() else 0o644)
+        new.touch(0o600 if is_secret(key, old) else 0o644)
         shutil.copyfile(old, new)
     shutil.copyfile(source, target)
-    print(f"{source} is now {target}.")
+    print(f"{source.name} is now {target}.")
+    for key, path in dict.fromkeys(link_files(moved)):
+        if not path.exists():
+            print(f"It has no {key} yet. Put it at {path}, and restart flotdose@{target.stem}.")
 
 
 def _carry_state(config: Config, by_hand: Path, state: Path) -> None:
@@ -72,7 +87,7 @@ def _carry_state(config: Config, by_hand: Path, state: Path) -> None:
 
 def _copies(config: Config, moved: Config, source: Path) -> Iterator[tuple[str, Path, Path]]:
     """The files that must move with the config, as it names them relative to itself."""
-    for (key, old), (_, new) in zip(_files(config), _files(moved), strict=True):
+    for (key, old), (_, new) in zip(link_files(config), link_files(moved), strict=True):
         if old == new:
             if key not in SECRETS and old.parts[1] in ("home", "root", "tmp"):
                 raise ConfigError(
@@ -87,16 +102,19 @@ def _copies(config: Config, moved: Config, source: Path) -> Iterator[tuple[str, 
             yield key, old, new
 
 
-def _files(config: Config) -> Iterator[tuple[str, Path]]:
-    for section in config.link_sections().values():
-        yield from ((key, value) for key, value in section if isinstance(value, Path))
-
-
 def _grant_secrets(config: Config, drop_ins: Path) -> None:
-    secrets = sorted({path for key, path in _files(config) if key in CREDENTIALS and path.exists()})
+    secrets = sorted({path for key, path in link_files(config) if key in CREDENTIALS})
     if len({path.name for path in secrets}) < len(secrets):
         raise ConfigError(f"{', '.join(map(str, secrets))}: give each secret its own file name")
-    lines = [f"LoadCredential={credential_name(p)}:{p}".replace("%", "%%") for p in secrets]
+    lines = [
+        # Without the second, a missing file would fail each start before the service could name it.
+        line.replace("%", "%%")
+        for path in secrets
+        for line in (
+            f"LoadCredential={credential_name(path)}:{path}",
+            f"SetCredential={credential_name(path)}:{NO_CREDENTIAL}",
+        )
+    ]
     drop_ins.mkdir(parents=True, exist_ok=True)
     text = "\n".join(["# Written by install.py, from the config.", "[Service]", *lines, ""])
     (drop_ins / "credentials.conf").write_text(text, encoding="utf-8")

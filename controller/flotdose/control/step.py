@@ -92,7 +92,9 @@ class Controller:
         if barred and barred.code is Why.PAUSED:  # What has gone stale meanwhile is no one's fault.
             heard = [c for c in heard if c.alarm not in (Alarm.INPUT_LOST, Alarm.SIGNAL_FAULT)]
         conditions = [*faults, *heard, *self._conditions(view, advice)]
-        alarm_changes = self._annunciator.update(conditions, view.dt)
+        # While a cycle is held up the links are too, so that time counts toward no alarm's delay.
+        watched_s = min(view.dt, 2 * self.settings.control.cycle_s)
+        alarm_changes = self._annunciator.update(conditions, watched_s)
         return Decision(
             settings=self.settings,
             view=view,
