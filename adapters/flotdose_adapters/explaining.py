@@ -133,6 +133,15 @@ def outlook(decision: Decision) -> list[str]:
     if {"soft_ash", "soft_ash_sd"} <= figures.keys():
         ash, sd = figures["soft_ash"], figures["soft_ash_sd"]
         sentences.append(tr("The soft sensor reads {ash:.2f} ± {sd:.2f}% ash.", ash=ash, sd=sd))
+    for name, hours in decision.tanks.items():
+        if hours is not None:
+            sentences.append(
+                tr(
+                    "{reagent}: its tank will last for about {hours:.0f} h of pumping.",
+                    reagent=label(name),
+                    hours=hours,
+                )
+            )
     share, feed_ash = yield_of(decision)
     if feed_ash:
         sentences.append(

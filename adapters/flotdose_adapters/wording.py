@@ -32,6 +32,19 @@ WORDING = {
     Why.ANOTHER_SERVICE: "another service is writing to this PLC",
     Why.LATE: "{seconds:.2f} s late",
     Why.PAUSED: "the service or its computer was paused for {seconds:.0f} s",
+    Why.HOURS_LEFT: "about {hours:.0f} h of pumping are left",
+    Why.TANK_STILL: (
+        "in {hours:.1f} h the level fell by {share:.0%} of what was pumped: the line is blocked, "
+        "the tank is empty, or its level meter is stuck"
+    ),
+    Why.TANK_SLOW: (
+        "in {hours:.1f} h the level fell by {share:.0%} of what was pumped: the pump delivers too "
+        "little, or its line is partly blocked"
+    ),
+    Why.TANK_FAST: (
+        "in {hours:.1f} h the level fell by {share:.0%} of what was pumped: the pump delivers too "
+        "much, or the tank leaks"
+    ),
     Why.RESPONSE_KNOWN: "the response of ash to the doses is known",
     Why.RESPONSE_UNKNOWN: "the history does not show how ash responds to the doses",
     Why.NO_MODEL: "no model has been learnt yet",

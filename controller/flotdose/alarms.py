@@ -136,6 +136,19 @@ class Alarm(Enum):
         "Dose by hand, and call the engineer.",
         "Stop one of the two. Each bank needs its own config and its own tags.",
     )
+    TANK_LOW = AlarmSpec(
+        26, WARNING, 0,
+        "A reagent's tank will soon be empty.",
+        "Doses on.",
+        "Refill the tank.",
+    )
+    TANK_DISAGREES = AlarmSpec(
+        27, WARNING, 0,
+        "A reagent's tank does not run down as its pump's doses say.",
+        "Doses on.",
+        "Check that the reagent reaches the pulp, and look at its pump, line and tank.",
+        "Calibrate the pump. If the tank or its meter has been changed, set its litres_per_level.",
+    )
     LINK_DOWN = AlarmSpec(
         30, ERROR, 5,
         "A server or broker cannot be reached, or refuses us.",

@@ -38,6 +38,11 @@ class Why(StrEnum):
     ANOTHER_SERVICE = auto()
     LATE = auto()
     PAUSED = auto()
+    # The tanks.
+    HOURS_LEFT = auto()
+    TANK_STILL = auto()
+    TANK_SLOW = auto()
+    TANK_FAST = auto()
     # Advice.
     RESPONSE_KNOWN = auto()
     RESPONSE_UNKNOWN = auto()

@@ -2,6 +2,7 @@
 
 import zlib
 from itertools import pairwise
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from flotdose.errors import ConfigError
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.links.sparkplug import payloads
 from flotdose_adapters.links.sparkplug.config import Source
+from flotdose_adapters.links.sparkplug.link import SparkplugLink
 from flotdose_adapters.links.sparkplug.node import EdgeNode
 from flotdose_adapters.links.sparkplug.payloads import Payload
 from tests.links.rig import saved_config
@@ -66,18 +68,51 @@ def test_a_node_whose_seq_is_always_wrong_is_not_asked_without_pause():
     assert 10 < asked < 30
 
 
-def test_only_the_death_of_this_session_counts():
+def test_lost_messages_never_lengthen_the_pause_while_rebirths_help():
+    node = born()
+    for second in range(10, 70, 10):
+        data(node, 2, now=second, sent=second, int_value=1)
+        assert node.needs_asking(second + 2)
+        birth(node)
+
+
+@pytest.mark.parametrize(("bd_seq", "is_certain"), [(6, False), (7, True)])
+def test_after_any_death_nothing_is_trusted_until_a_rebirth(bd_seq, is_certain):
     node = born(bd_seq=7)
-    for bd_seq, expected in ((6, 0), (7, "unknown")):
-        will = Payload(metrics=[{"name": "bdSeq", "datatype": 8, "long_value": bd_seq}])
-        node.receive(NODE, "DEATH", will, 0)
-        assert flow(node) == expected
+    will = Payload(metrics=[{"name": "bdSeq", "datatype": 8, "long_value": bd_seq}])
+    node.receive(NODE, "DEATH", will, 0)
+    assert (flow(node), node.is_dead, node.needs_asking(0)) == ("unknown", is_certain, True)
+    assert flow(birth(node)) == 0
+
+
+def test_only_a_new_value_makes_a_bad_metric_good():
+    def quality(code):
+        return {"keys": ["Quality"], "values": [{"type": 3, "int_value": code}]}
+
+    node, metric = born(), lambda: node.devices[""]["flow"]
+    data(node, 1, properties=quality(0))
+    data(node, 2, properties={"keys": ["engLow"], "values": [{"type": 3, "int_value": 0}]})
+    data(node, 3, properties=quality(192))
+    assert metric().quality == 0
+    data(node, 4, int_value=5)
+    assert (metric().value, metric().quality) == (5, None)
+
+
+def test_a_rebirth_without_names_is_explained_with_its_cure(tmp_path):
+    wiring = 'source = "G/N"\n[sparkplug.tags]\nfeed_flow = "flow"'
+    config = load_config(saved_config(tmp_path, BROKER + wiring))
+    link = SparkplugLink("sparkplug", config.sparkplug, config.tags_of(config.sparkplug))
+    link._sink = Mock()
+    nameless = Payload(seq=0, metrics=[{"alias": 1, "datatype": 3, "int_value": 600}])
+    link._receive(NODE.topic("BIRTH"), nameless.SerializeToString())
+    assert "Turn its aliases off" in link.faults["feed_flow"]
 
 
 def test_an_alias_holds_for_one_birth():
     node = birth(born(), alias=9)
-    assert not data(node, 1, int_value=666)
-    assert data(node, 2, alias=9, int_value=5) and flow(node) == 5
+    assert data(node, 1, alias=9, int_value=5) and flow(node) == 5
+    assert not data(node, 2, int_value=666)
+    assert flow(node) == "unknown" and node.needs_asking(0)
 
 
 def test_a_message_is_late_by_the_nodes_own_clock_however_wrong_that_is():

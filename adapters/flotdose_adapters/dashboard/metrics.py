@@ -33,6 +33,7 @@ GAUGES = {
     "dose_setpoint": "The setpoint that is sent.",
     "dose_advised": "The dose that is advised.",
     "dose_flow": "The measured reagent flow.",
+    "tank_left_seconds": "How long the reagent's tank will last, at the recent rate.",
     "dose_grams_per_tonne": "The dose in use, for a tonne of dry solids.",
     "dose_part": "The parts that add up to the setpoint or, in advise, to the advice.",
     "model_version": "It advances when a search replaces a model.",
@@ -115,6 +116,11 @@ def _doses(status: Status) -> Iterator[Sample]:
     for reagent, dose in status["doses"].items():
         labels = {"reagent": reagent, "unit": dose["unit"]}
         yield from ((name, labels, dose[key]) for name, key in _OF_DOSE.items())
+        yield (
+            "tank_left_seconds",
+            {"reagent": reagent},
+            dose["tank_hours"] and 3600 * dose["tank_hours"],
+        )
         yield "dose_grams_per_tonne", {"reagent": reagent}, dose["gpt"]
         for part, value in (dose["explanation"] or {}).get("parts", {}).items():
             yield "dose_part", {**labels, "part": part}, value

@@ -37,7 +37,8 @@ class LineReader:
     """It turns lines into frames, and refuses those that it cannot trust."""
 
     def __init__(self, settings: Settings) -> None:
-        names = (*settings.columns, tags.ENABLE, tags.ASH_TARGET)
+        levels = (name + tags.LEVEL for name in settings.reagents)
+        names = (*settings.columns, *levels, tags.ENABLE, tags.ASH_TARGET)
         self._names = {name.lower(): name for name in names}
         self._ignored: set[str] = set()
         self._before = -math.inf

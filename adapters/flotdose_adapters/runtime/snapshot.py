@@ -103,6 +103,7 @@ def _dose(
     return {
         "in_use": in_use,
         "flow": flow,
+        "tank_hours": decision.tanks.get(name),
         "astray": bool(astray),
         "setpoint": (decision.setpoints or {}).get(name),
         "advised": (decision.advised or {}).get(name),

@@ -7,6 +7,7 @@ from pydantic import BaseModel, JsonValue
 
 from flotdose.alarms import AlarmChange, Condition
 from flotdose.control.modes import Mode
+from flotdose.control.tanks import Balance
 from flotdose.intake.feed import FeedMemory
 from flotdose.intake.view import View
 from flotdose.learning.learner import Models, Reoptimised
@@ -36,6 +37,8 @@ class Decision(NamedTuple):
     limits: Mapping[str, Limit]
     flows: Mapping[str, float | None]
     """The measured flow of each reagent that has a meter."""
+    tanks: Mapping[str, float | None]
+    """The hours of pumping that are left in each tank whose level is wired."""
     advice: Advice
     """The strategy's own account of them."""
     target: float | None
@@ -70,6 +73,7 @@ class Memory(BaseModel):
     ratios: dict[str, float] = {}
     """The steady doses for a unit of load."""
     strategy: JsonValue = None
+    tanks: dict[str, Balance] = {}
     feed: FeedMemory = FeedMemory()
     assay_ages_s: dict[str, float] = {}
     """How old each assay counted as."""

@@ -10,6 +10,7 @@ from flotdose.control.decision import Decision, Memory
 from flotdose.control.handshake import FallbackWatch, Handshake, PlcState
 from flotdose.control.modes import Mode, next_mode
 from flotdose.control.ramp import Ramp, within_pump_range
+from flotdose.control.tanks import Tanks
 from flotdose.intake.feed import FeedState
 from flotdose.intake.readings import Reading, Result
 from flotdose.intake.steady import LASTING_S
@@ -48,6 +49,7 @@ class Controller:
         self._handshake = Handshake(settings, wired)
         self._fallback = FallbackWatch()
         self._ramp = Ramp()
+        self._tanks = Tanks()
         self._soft = SoftSensor()
         self._annunciator = Annunciator()
         self._mode = Mode.READY if settings.control.write else Mode.ADVISE
@@ -88,7 +90,8 @@ class Controller:
         advised = self._shape(view, plc, advice)
         self._watch_fallback(view, plc, obstacle, faults)
 
-        heard = [c for c in (*view.conditions, *plc.conditions) if c.subject not in cut_off]
+        tanks = self._tanks.follow(readings, view, self.settings)
+        heard = [c for c in (*view.conditions, *plc.conditions, *tanks) if c.subject not in cut_off]
         if barred and barred.code is Why.PAUSED:  # What has gone stale meanwhile is no one's fault.
             heard = [c for c in heard if c.alarm not in (Alarm.INPUT_LOST, Alarm.SIGNAL_FAULT)]
         conditions = [*faults, *heard, *self._conditions(view, advice)]
@@ -107,6 +110,7 @@ class Controller:
             advised=advised,
             limits=self._ramp.limits,
             flows=self._handshake.flows,
+            tanks={name: tank.hours_left for name, tank in self._tanks.tanks.items()},
             advice=advice,
             target=self._handshake.target,
             models=self.learner.models,
@@ -264,6 +268,7 @@ class Controller:
             models=self.learner.models,
             ratios=self.intake.steady.ratios,
             strategy=self._strategy.save(),
+            tanks=self._tanks.memory(),
             feed=self.intake.feed.memory(),
             assay_ages_s=self.intake.assay_ages_s(),
             target=(configured.clean_ash, target) if configured and target else None,
@@ -282,7 +287,7 @@ class Controller:
             return
         absent_s, intake = abs(now - memory.time), self.intake
         stopped = memory.feed.state is FeedState.STOPPED
-        self.learner.models = memory.models
+        self.learner.models, self._tanks.known = memory.models, memory.tanks
         intake.steady.assume(memory.ratios or intake.steady.ratios, recent=absent_s < LASTING_S)
         if stopped or absent_s < LASTING_S:
             intake.feed.resume(memory.feed)

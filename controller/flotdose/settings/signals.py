@@ -115,6 +115,11 @@ class Reagent(Section):
     """The usual dose in g/t, advised until there is history to learn from."""
     price_per_kg: NonNegativeFloat | None = None
     """What the reagent costs, for the search of the best split."""
+    tank_warn_h: NonNegativeFloat = 8
+    """Where its tank's level is wired: warn when this many hours of pumping are left."""
+    litres_per_level: PositiveFloat | None = None
+    """The litres in its tank for each unit of that level. With it, a pump that has always been out
+    of calibration shows too."""
 
     @property
     def off_below(self) -> float:

@@ -25,6 +25,7 @@ SETPOINT = "_setpoint"
 ADVICE = "_advice"
 FLOW = "_flow"
 REMOTE = "_remote"
+LEVEL = "_level"
 
 
 class Tag(NamedTuple):
@@ -74,6 +75,7 @@ def tag_list(settings: Settings) -> list[Tag]:
             Tag(name, "read", "number", "always", "The setpoint in use, whoever set it."),
             Tag(name + FLOW, "read", "number", "optional", "The measured reagent flow."),
             Tag(name + REMOTE, "read", "flag", "optional", "The pump is available, in remote."),
+            Tag(name + LEVEL, "read", "number", "optional", "Its tank's level, with 0 for empty."),
             Tag(name + SETPOINT, "write", "number", "to write", "The dose to pump."),
             Tag(name + ADVICE, "write", "number", "optional", "The advised dose, for display."),
         ]

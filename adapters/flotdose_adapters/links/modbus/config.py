@@ -91,6 +91,10 @@ class ModbusConfig(LinkConfig):
     """The pause between two reads of every tag."""
     max_gap: int = Field(default=16, ge=0, le=2000)
     """Tags this many addresses apart share a read. With 0, no other address is ever read."""
+    connect_pause_s: float = Field(default=0, ge=0, le=5)
+    """The wait after connecting, for a device that ignores a request that comes at once."""
+    request_pause_s: float = Field(default=0, ge=0, le=0.5)
+    """The pause between an answer and the next request, for a device that needs one."""
     write_multiple: bool = False
     """Write even one coil or register by function 15 or 16, for a device without 5 or 6."""
     tags: dict[str, RegisterWire] = Field(default={}, max_length=256)

@@ -30,6 +30,7 @@ READS: dict[str, type[pdus.PDUreadCoils | pdus.PDUreadHoldingRegisters]] = {
     "holding": pdus.PDUreadHoldingRegisters,
 }
 NO_FUNCTION, NO_ADDRESS, BAD_VALUE, NO_PATH, NO_ANSWER = 1, 2, 3, 10, 11
+FAILED, WRITE_FUNCTIONS = 4, (5, 6, 15, 16)
 EXCEPTIONS = {
     NO_FUNCTION: Text(
         "it lacks this function. Check the table or, for a write, try write_multiple"
@@ -38,7 +39,7 @@ EXCEPTIONS = {
         "it has no such address. Check the table, and whether its manual counts from 1"
     ),
     BAD_VALUE: Text("it refuses the request's value or length. Check the type and the scale"),
-    4: Text("the device has failed"),
+    FAILED: Text("the device has failed"),
     6: Text("the device is busy"),
     NO_PATH: Text("the gateway has no path to it. Check `unit`"),
     NO_ANSWER: Text("it does not answer the gateway. Check `unit`, the device and its cable"),
@@ -62,20 +63,45 @@ class Refusal(Exception):
 
 
 class Silence(Hangup):
-    """A unit has not answered, though the connection stands."""
+    """A unit has given no answer that fits the request, though the connection stands."""
 
-    def __init__(self, unit: int) -> None:
-        super().__init__(
-            Text(
-                "no answer in time from unit {unit}. Check `unit`, the device, and that it "
-                "takes one more connection",
-                unit=unit,
-            )
+    def __init__(self, request: ModbusPdu, came: bytes) -> None:
+        super().__init__(_instead_of_an_answer(request, came))
+
+
+def _instead_of_an_answer(request: ModbusPdu, came: bytes) -> str:
+    unit, asked = request.dev_id, request.transaction_id
+    if not came:
+        return Text(
+            "no answer in time from unit {unit}. Check `unit`, the device, and that it takes "
+            "one more connection. A slow one may need connect_pause_s or request_pause_s",
+            unit=unit,
         )
+    if len(came) < FramerSocket.MIN_SIZE or any(came[2:4]):
+        return Text("{why}. It began with {start}", why=NOT_MODBUS, start=came[:8].hex(" "))
+    if (transaction := int.from_bytes(came[:2])) != asked:
+        return Text(
+            "unit {unit} answered request {asked} with the transaction id {transaction}. "
+            "Its answers are late, or its firmware or gateway does not keep the id",
+            unit=unit,
+            asked=asked,
+            transaction=transaction,
+        )
+    if came[6] not in (unit, 0):
+        return Text(
+            "unit {other} answered for unit {unit}. Check the gateway's time-out",
+            other=came[6],
+            unit=unit,
+        )
+    return Text(
+        "the answer of unit {unit} does not echo our request: {start}",
+        unit=unit,
+        start=came[7:12].hex(" "),
+    )
 
 
 class Connection(asyncio.Protocol):
-    """An answer that comes after its time-out is known by its transaction id, and dropped."""
+    """A late answer is known by its transaction id, its unit or its echo, and is dropped."""
 
     _transport: asyncio.Transport
 
@@ -83,8 +109,9 @@ class Connection(asyncio.Protocol):
         self._config = config
         self._framer = FramerSocket(False, None)
         self._turn = asyncio.Lock()
-        self._transaction = 0
-        self._received = b""
+        self._transaction, self._next_at = 0, 0.0
+        self._sent = self._received = self._came = b""
+        """The last request, the start of an unfinished answer, and what followed the request."""
         self._answer: asyncio.Future[ModbusPdu | None] = asyncio.Future()
         self._end: Exception | None = None
 
@@ -93,6 +120,7 @@ class Connection(asyncio.Protocol):
         url, loop = urlsplit(self._config.url), asyncio.get_running_loop()
         async with asyncio.timeout(self._config.timeout_s):
             await loop.create_connection(lambda: self, url.hostname or "", url.port or 0)
+        self._next_at = time.monotonic() + self._config.connect_pause_s
         try:
             yield
         finally:
@@ -128,18 +156,23 @@ class Connection(asyncio.Protocol):
 
     async def _ask(self, request: ModbusPdu, deadline: float = math.inf) -> ModbusPdu:
         async with self._turn:
+            if (pause_s := self._next_at - time.monotonic()) > 0:
+                await asyncio.sleep(pause_s)
             if self._end:
                 raise self._end
             if time.monotonic() > deadline:
                 raise LinkError(Text("it is too slow to take a cycle's writes. Raise timeout_s"))
             self._transaction = self._framer.next_transaction_id(self._transaction)
             request.transaction_id, self._answer = self._transaction, asyncio.Future()
-            self._transport.write(self._framer.buildFrame(request))
+            self._sent, self._came = self._framer.buildFrame(request), b""
+            self._transport.write(self._sent)
             try:
                 async with asyncio.timeout(self._config.timeout_s):
                     answer = await self._answer
             except TimeoutError:
-                raise Silence(request.dev_id) from None
+                raise Silence(request, self._came) from None
+            finally:
+                self._next_at = time.monotonic() + self._config.request_pause_s
         if answer is None or answer.function_code & 0x7F != request.function_code:
             raise self._end or LinkError(NOT_MODBUS)
         if isinstance(answer, PDUexception):
@@ -163,11 +196,23 @@ class Connection(asyncio.Protocol):
             self._answer.set_result(None)
 
     def data_received(self, data: bytes) -> None:
-        try:
-            used, answer = self._framer.handleFrame(self._received + data, 0, self._transaction)
-        except ModbusException:
-            self.abort(LinkError(NOT_MODBUS))
-            return
-        self._received = (self._received + data)[used:][: self._framer.MAX_SIZE]
-        if answer and answer.transaction_id == self._transaction and not self._answer.done():
-            self._answer.set_result(answer)
+        self._came = (self._came + data)[: self._framer.MAX_SIZE]
+        self._received += data
+        while self._received:
+            try:
+                used, answer = self._framer.handleFrame(self._received, 0, 0)
+            except ModbusException:
+                self.abort(LinkError(NOT_MODBUS))
+                return
+            frame, self._received = self._received[:used], self._received[used:]
+            if not used:
+                return
+            if answer and self._answers_us(frame) and not self._answer.done():
+                self._answer.set_result(answer)
+
+    def _answers_us(self, frame: bytes) -> bool:
+        """Some devices always answer as unit 0. A write's answer repeats its next four bytes."""
+        sent = self._sent
+        if frame[:2] != sent[:2] or frame[6] not in (sent[6], 0):
+            return False
+        return frame[7] not in WRITE_FUNCTIONS or frame[7:12] == sent[7:12]

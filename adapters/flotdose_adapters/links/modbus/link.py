@@ -73,7 +73,7 @@ class ModbusLink(BaseLink[ModbusConfig]):
         all_away = bool(errors) and len(errors) == len(self._units)
         if all_away and all(isinstance(error, Silence) for error in errors):
             raise errors[0]
-        self._strand(str(errors[0]) if all_away else None)
+        self._strand(text_of(errors[0]) if all_away else None)
 
     def _take(self, name: str, result: float | Refusal) -> None:
         if name in self.writes:
@@ -85,7 +85,7 @@ class ModbusLink(BaseLink[ModbusConfig]):
                 self._overhear(result)
         elif isinstance(result, Refusal):
             is_miswired = result.code in (NO_FUNCTION, NO_ADDRESS, BAD_VALUE)
-            (self._fail if is_miswired else self._lose)(name, str(result))
+            (self._fail if is_miswired else self._lose)(name, text_of(result))
         elif math.isnan(result) or (result == 0 and self.reads[name].kind == "time"):
             self._mark_bad(
                 name,
@@ -97,17 +97,18 @@ class ModbusLink(BaseLink[ModbusConfig]):
     def _encode(self, name: str, raw: float) -> Sequence[int]:
         place = self._places[name]
         if place.unit in self._away:
-            raise ValueError(self._away[place.unit][0])
+            raise ValueError(text_of(self._away[place.unit][0]))
         return place.encode(raw)
 
     async def _send(self, encoded: Mapping[str, Sequence[int]]) -> dict[str, str]:
         # The first may have to wait a whole time-out, behind a read of a unit that is away.
-        failures, deadline = {}, time.monotonic() + 2 * self.config.timeout_s
+        allowed_s = 2 * (self.config.timeout_s + len(encoded) * self.config.request_pause_s)
+        failures, deadline = {}, time.monotonic() + allowed_s
         for name, cells in encoded.items():
             try:
                 await self._connection.write(self._places[name], cells, deadline)
             except Refusal as refusal:
-                failures[name] = str(refusal)
+                failures[name] = text_of(refusal)
         return failures
 
     def _abort(self) -> None:

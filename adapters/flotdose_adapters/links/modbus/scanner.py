@@ -5,12 +5,14 @@ from collections.abc import AsyncIterator, Iterable
 
 from flotdose_adapters.links.modbus.connection import (
     BAD_VALUE,
+    FAILED,
     NO_ADDRESS,
     NO_ANSWER,
     NO_PATH,
     READS,
     Connection,
     Refusal,
+    Silence,
 )
 from flotdose_adapters.links.modbus.registers import Place
 
@@ -37,6 +39,7 @@ class Scanner:
 
     def __init__(self, connection: Connection, places: Iterable[Place], max_gap: int) -> None:
         self._connection, self._blocks = connection, merged(places, max_gap)
+        self._answered: set[tuple[Place, ...]] = set()
 
     async def scan(self) -> AsyncIterator[tuple[Place, float | Refusal]]:
         """Raises `Silence`, or a gateway's `Refusal`, if the whole unit is out of reach."""
@@ -45,8 +48,15 @@ class Scanner:
             block = waiting.popleft()
             try:
                 results: Iterable[float | Refusal] = await self._read(block)
-            except Refusal as refusal:
-                if refusal.code in (NO_PATH, NO_ANSWER):
+                self._answered.add((*block,))
+            except (Refusal, Silence) as refusal:
+                # Not every device says so when a read crosses an address that it lacks.
+                unclear = isinstance(refusal, Silence) or refusal.code in (FAILED, NO_ANSWER)
+                parts = merged(block, 0)
+                if unclear and len(parts) > 1 and (*block,) not in self._answered:
+                    waiting.extendleft(reversed(parts))
+                    continue
+                if isinstance(refusal, Silence) or refusal.code in (NO_PATH, NO_ANSWER):
                     raise
                 if refusal.code in (NO_ADDRESS, BAD_VALUE) and len(block) > 1:
                     waiting.extendleft(reversed(_halves(block)))

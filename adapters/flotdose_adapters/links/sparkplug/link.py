@@ -107,7 +107,11 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
             for each, metrics in self._sources.items():
                 if each.edge_node != source.edge_node:
                     continue
-                if verb == "DEATH" and each.device not in node.devices:
+                if (
+                    verb == "DEATH"
+                    and each.device not in node.devices
+                    and (source.device or node.is_dead)
+                ):
                     self._known_at.pop(each, None)
                 changed = [name for name in metrics if (each.device, name) in news]
                 self._review(each, changed if verb == "DATA" else metrics)
@@ -170,6 +174,12 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
     def _unfit(self, name: str, metric: Metric | None) -> str | None:
         if metric is None:
             source = self._places[name][0]
+            if source.device in self._nodes[source.edge_node].nameless:
+                return Text(
+                    "the birth of {source} has metrics without names, as Node-RED's sparkplug-plus "
+                    "sends on a rebirth. Turn its aliases off",
+                    source=source,
+                )
             return Text(
                 "{source} has no such metric. `flotdose browse` lists those that it has",
                 source=source,

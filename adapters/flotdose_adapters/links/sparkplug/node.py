@@ -14,7 +14,7 @@ from flotdose_adapters.translation import Text
 
 SEQ_WRAP = 256
 ASK_S, ASK_AT_MOST_S = 2.0, 30.0
-"""The pause between rebirth requests doubles, as a birth is work for the node and every host."""
+"""The pause between rebirth requests doubles while they do not help, as each is work for all."""
 UNHEARD = Text(
     "no birth has come. Check the names, that the node and its primary host are "
     "online, and that we may publish a rebirth request"
@@ -34,10 +34,12 @@ class Metric:
     quality: object = None
 
     def update(self, message: Any) -> None:
-        """Nodes leave the quality out when it is Good."""
+        """Nodes leave the quality out when it is Good. Only a new value makes a Bad one Good."""
+        quality = payloads.property_of(message, "Quality")
         if message.is_null or message.WhichOneof("value"):
-            self.value = payloads.value_of(message, self.datatype)
-        self.quality = payloads.property_of(message, "Quality")
+            self.value, self.quality = payloads.value_of(message, self.datatype), quality
+        elif quality not in (None, payloads.GOOD):
+            self.quality = quality
 
 
 class EdgeNode:
@@ -51,7 +53,14 @@ class EdgeNode:
         """Those of the wanted that are born. The node's own metrics are under the empty name."""
         self.trouble: str = UNHEARD
         """Why it has no session that we know. Empty while it has one."""
+        self.is_dead = False
+        """Whether its session has certainly ended."""
+        self.nameless: set[str] = set()
+        """The devices whose birth gave some metrics only an alias."""
         self._aliases: dict[str, dict[int, str]] = {}
+        """By device. A metric that is not wanted has the empty name."""
+        self._erred = False
+        """Whether it broke the protocol in its last session, which a rebirth may not mend."""
         self._bd_seq: object = None
         self._next_seq = 0
         self._early: dict[int, tuple[Source, str, Any]] = {}
@@ -87,12 +96,13 @@ class EdgeNode:
     def receive(self, source: Source, verb: str, payload: Any, now: float) -> set[tuple[str, str]]:
         """Returns the device and name of each metric that has news."""
         if (source.device, verb) == ("", "DEATH"):
-            # The will of an earlier session may come after the birth of this one.
-            if None in (bd_seq := _bd_seq(payload), self._bd_seq) or bd_seq == self._bd_seq:
-                self.forget(
-                    Text("it is offline: its death has come. Check the node and its network")
-                )
-                self._bd_seq, self._pause_s = None, ASK_S
+            # Another bdSeq is an earlier session's late will, or a node that numbers its will
+            # wrongly. Only a rebirth can tell.
+            self.is_dead = (
+                None in (bd_seq := _bd_seq(payload), self._bd_seq) or bd_seq == self._bd_seq
+            )
+            self.forget(Text("it is offline: its death has come. Check the node and its network"))
+            self._pause_s = ASK_S
             return set()
         if (source.device, verb) == ("", "BIRTH"):
             self._begin(payload)
@@ -100,7 +110,7 @@ class EdgeNode:
             return set()
         seq = payload.seq % SEQ_WRAP if payload.HasField("seq") else self._next_seq
         if (seq - self._next_seq) % SEQ_WRAP >= SEQ_WRAP // 2:
-            self.forget(Text("its seq has gone back. Check that no two nodes have this name"))
+            self._err(Text("its seq has gone back. Check that no two nodes have this name"))
             return set()
         self._early[seq], news = (source, verb, payload), set()
         while message := self._early.pop(self._next_seq, None):
@@ -114,11 +124,16 @@ class EdgeNode:
         every = payloads.walk(payload, self._aliases.get(device, {}))
         return ((name, metric) for name, metric in every if not metric.is_historical)
 
+    def _err(self, why: str) -> None:
+        self.forget(why)
+        self._erred = True
+
     def _begin(self, birth: Any) -> None:
         self.forget("")
         bd_seq = _bd_seq(birth)
-        if bd_seq != self._bd_seq:  # a new session, which we have not troubled yet
+        if bd_seq != self._bd_seq or not self._erred:
             self._pause_s = ASK_S
+        self.is_dead = self._erred = False
         self._bd_seq, self._next_seq, self._clock_lead_s = bd_seq, birth.seq % SEQ_WRAP, -math.inf
 
     def _apply(self, source: Source, verb: str, payload: Any, now: float) -> set[tuple[str, str]]:
@@ -131,7 +146,9 @@ class EdgeNode:
             return set()
         metrics = self.devices.get(device, {})
         if device not in self.devices and any(not each.is_historical for each in payload.metrics):
-            self.forget(Text("data came without a birth, and no rebirth has followed"))
+            self._err(Text("data came without a birth, and no rebirth has followed"))
+        elif device in self.devices and any(self._is_unknown(device, m) for m in payload.metrics):
+            self._err(Text("data came by an alias that its birth did not declare"))
         news = [each for each in self.named(device, payload) if each[0] in metrics]
         if news and payload.timestamp:
             lead_s = payload.timestamp / 1000 - now
@@ -147,14 +164,19 @@ class EdgeNode:
             metrics[name].update(message)
         return {(device, name) for name, _ in news}
 
+    def _is_unknown(self, device: str, metric: Any) -> bool:
+        by_alias = metric.HasField("alias") and not (metric.name or metric.is_historical)
+        return by_alias and metric.alias not in self._aliases[device]
+
     def _declare(self, device: str, birth: Any) -> None:
         """An alias holds for one birth."""
         wanted, outermost = self._wanted[device], {metric.name for metric in birth.metrics}
-        metrics, aliases = {}, {}
+        metrics, aliases = {}, {each.alias: "" for each in birth.metrics if each.HasField("alias")}
+        self.nameless = self.nameless - {device} | ({device} if "" in outermost else set())
         for name, message in payloads.walk(birth, {}):
             alias = message.alias if message.HasField("alias") else None
-            if alias is not None and (name in wanted or message.HasField("template_value")):
-                aliases[alias] = name
+            if alias is not None:
+                aliases[alias] = name * (name in wanted or message.HasField("template_value"))
             if name in wanted:
                 metrics[name] = Metric(
                     message.datatype,

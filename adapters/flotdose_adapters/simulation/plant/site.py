@@ -12,6 +12,7 @@ from flotdose_adapters.simulation.plant.plc import HandshakeBlock, PumpBlock
 from flotdose_adapters.simulation.plant.spec import PlantSpec
 from flotdose_adapters.simulation.plant.steady import operators_split, target_ash
 from flotdose_adapters.simulation.plant.streams import Doses
+from flotdose_adapters.simulation.plant.tanks import MockTank
 
 SHIFT_S = 8 * 3600
 CREW_AIM_SD = 0.2  # each crew has its own idea of the right ash
@@ -37,6 +38,10 @@ class Site:
             for name, max_rate, gpt, rate in zip(
                 Doses._fields, spec.pump_max, usual_gpt, self.plant.panel.doses, strict=True
             )
+        }
+        self.tanks = {
+            name: MockTank(dose, f"{name} {spec.seed}")
+            for name, dose in zip(Doses._fields, spec.design_doses, strict=True)
         }
         self.received: dict[str, float] = {}
         self.in_local: set[str] = set()
@@ -79,7 +84,10 @@ class Site:
         for name, pump in self.pumps.items():
             setpoint = received.get(name + tags.SETPOINT, pump.in_use)
             pump.scan(dt_s, handshake, self.feed, setpoint, name not in self.in_local)
-        flows = (0.0 if name in self.blocked else pump.in_use for name, pump in self.pumps.items())
+        flows = (
+            self.tanks[name].draw(0.0 if name in self.blocked else pump.in_use, dt_s)
+            for name, pump in self.pumps.items()
+        )
         self.plant.advance(Doses(*flows), dt_s)
 
     def readings(self) -> dict[str, float | None]:
@@ -88,6 +96,7 @@ class Site:
         for (name, pump), flow in zip(self.pumps.items(), panel.doses, strict=True):
             values[name] = pump.in_use
             values[name + tags.FLOW] = flow
+            values[name + tags.LEVEL] = self.tanks[name].reads()
             values[name + tags.REMOTE] = name not in self.in_local
         values[tags.ENABLE] = self.handshake.enable
         values[tags.PLC_FALLBACK] = self.handshake.fallback
