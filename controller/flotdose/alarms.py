@@ -292,6 +292,13 @@ class Alarm(Enum):
         "See that the pumps are dosing, and call the engineer.",
         "Report it, with the log.",
     )
+    HISTORY_FAILED = AlarmSpec(
+        56, WARNING, 0,
+        "The history files could not be imported, or have rows in the future.",
+        "Doses on with what it had learnt, and takes no ash result from them as fresh.",
+        _TELL,
+        "Run `flotdose inspect` on the files. Mend them or [history], and restart.",
+    )
 
     # fmt: on
 

@@ -17,7 +17,6 @@ import tomlkit
 from flotdose_adapters.cli.run import SWITCH_INTERVAL_S
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.logs.output import logging_to
-from flotdose_adapters.runtime.allocator import conserve_memory
 from flotdose_adapters.runtime.assembly import assembled, links_of, usual_logs
 from tests.benchmarks.figure import Figure
 from tests.benchmarks.plant_data import history_file
@@ -44,7 +43,6 @@ def measure():
         config["control"]["cycle_s"] = 0.02
         path.write_text(tomlkit.dumps(config))
         sys.setswitchinterval(SWITCH_INTERVAL_S)
-        conserve_memory()
         with logging_to(io.StringIO()):
             idle, busy = (asyncio.run(lateness_ms(path, busy)) for busy in (False, True))
         yield Figure(
@@ -69,7 +67,7 @@ def footprint(path):
         cpu = (sum(process.cpu_times()[:2]) - cpu_before_s) / WATCH_S
     beside = f"its libraries' imports {imports_mb:.0f} MB"
     ratio = f"{peak_mb / imports_mb:.2f}×"
-    yield Figure("`run`, memory after a search", f"{peak_mb:.0f} MB", beside, ratio, "≤ 125 MB")
+    yield Figure("`run`, memory after a search", f"{peak_mb:.0f} MB", beside, ratio, "≤ 160 MB")
     yield Figure("`run`, CPU at a 1 s cycle", f"{cpu:.2%} of a core", "", "", "≤ 1%")
 
 

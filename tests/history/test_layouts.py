@@ -192,3 +192,38 @@ def test_opc_ua_status_codes_count_for_their_own_column_even_where_most_are_bad(
     rows = f"{A},1204.5,0,10.7,0\n{B},0,{bad},10.5,0\n{C},0,{bad},,0\n"
     history = read(f"time,flow,Status,ash,Status\n{rows}")
     assert contents(history) == EXPECTED | {"flow": [("08:00", 1204.5)]}
+
+
+def test_the_range_of_an_export_is_no_row_of_dates(read):
+    rows = "".join(f"2027-03-14 0{h}:07,1{h},2027-03-14 0{h}:02,6{h}\n" for h in range(8))
+    series = read(f"Start,2027-03-14 00:00,Stop,2027-03-15 00:00\n,AT-2,,AT-4\n{rows}").series
+    assert series["AT-2"].times[0] - series["AT-4"].times[0] == 300
+
+
+def test_a_table_beside_another_has_its_own_times(read):
+    rows = "".join(
+        f"2027-03-{d},2{d % 3},,2027-03-{d + (d > 20)},1{d % 2}\n" for d in range(13, 29)
+    )
+    series = read(f"Collected on,Feed ash,,Taken on,Clean ash\n{rows}").series
+    assert series["Clean ash"].times[-1] - series["Feed ash"].times[-1] == 86_400
+
+
+def test_a_wider_block_of_details_does_not_name_the_table(read):
+    rows = "".join(f"0,2027-03-14 09:{m}0,6{m}0\n" for m in range(4))
+    history = read(f"Gateway,Device,Id,Type,Interval\nG,Meter,7,100,15\n\nError,Time,FT1\n{rows}")
+    assert history.series["FT1"].values.tolist() == [600, 610, 620, 630]
+
+
+def test_a_day_with_results_only_after_midnight_follows_the_other_days(read):
+    hours = {13: [*range(7, 24), *range(7)], 15: range(7)}
+    rows = [
+        f"2027-03-{d},{h}:00,10.{d}\n" for d in (13, 14, 15, 16) for h in hours.get(d, hours[13])
+    ]
+    times = read("Date,Time,Ash\n" + "".join(rows)).series["Ash"].times
+    assert len(set(times)) == len(rows)
+
+
+def test_values_and_qualities_may_be_named_in_other_languages(read):
+    rows = "".join(f"Caudal,2027-03-15 08:0{m},{m}0,{192 if m else 24}\n" for m in range(4))
+    series = read(f"Variable,Fecha,Valor,Calidad\n{rows}").series
+    assert {name: each.values.tolist() for name, each in series.items()} == {"Caudal": [10, 20, 30]}

@@ -80,3 +80,8 @@ def test_a_name_with_a_comma_is_listed_as_it_can_be_typed():
     with pytest.raises(InputError, match="It has: Amine L/h"):
         find_column("L/h", columns)
     assert find_column("Amine L/h", columns) == columns[0]
+
+
+def test_a_banks_prefix_leaves_a_name_its_role():
+    names = ["2#起泡剂流量", "一号浮选机精煤灰分", "Bank 2 collector", "#3 Feed flow", "2# Flow"]
+    assert [*map(signal_of, names)] == ["frother", "clean_ash", "collector", "feed_flow", None]

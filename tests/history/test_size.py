@@ -1,8 +1,5 @@
 """A large file is read a part at a time, and gives what it would give whole."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -21,7 +18,7 @@ def test_parts_may_end_anywhere(read, monkeypatch, chunk, encoding):
     whole = read(content).series["ash"]
     assert np.diff(whole.times).tolist() == [3600] * (12 * 24 - 1)
     monkeypatch.setattr(text, "CHUNK", chunk)
-    for name in ("BATCH_CELLS", "BATCH_ROWS", "PLAIN_CELLS"):
+    for name in ("BATCH_CELLS", "BATCH_ROWS"):
         monkeypatch.setattr(blocks, name, 50)
     parted = read(content).series["ash"]
     assert np.array_equal(parted.times, whole.times)
@@ -38,22 +35,3 @@ def test_files_with_one_header_keep_their_own_date_order_and_decimal_mark(read):
 def test_files_with_one_header_may_spell_their_times_differently(read):
     history = read("time,a\n2027-01-14 13:30,1\n", "time,a\n46402.5625,2\n")
     assert np.diff(history.series["a"].times) == 86_400
-
-
-CAPPED = """
-import resource, sys, psutil
-import flotdose_adapters.cli.inspect
-from flotdose_adapters.cli.main import main
-room = psutil.Process().memory_info().vms + 100_000_000
-resource.setrlimit(resource.RLIMIT_AS, (room, room))
-main(sys.argv[1:])
-"""
-
-
-def test_running_out_of_memory_is_one_line(tmp_path):
-    path = tmp_path / "large.csv"
-    path.write_text("time,flow\n" + "2027-01-14 08:00,600\n" * 1_000_000)
-    command = [sys.executable, "-c", CAPPED, "inspect", path]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 65
-    assert result.stderr.count("\n") == 1 and "not enough memory" in result.stderr

@@ -179,3 +179,12 @@ def test_the_autumn_hour_may_be_spread_over_files(read, cuts, other_name):
     files[-1] = files[-1].replace("flow", other_name)
     (flow,) = read(*files, time_zone="Europe/Warsaw").series.values()
     assert np.diff(flow.times).tolist() == [1200] * 14
+
+
+def test_a_stamp_without_an_offset_is_in_this_computers_zone(read, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Shanghai")
+    history = read("time,a\n2027-01-14T00:00Z,1\n", "time,b\n2027-01-14 08:00,2\n")
+    assert history.series["a"].times == history.series["b"].times
+    assert "Asia/Shanghai" in history.assumed()[0]
+    assert not read("time,a\n2027-01-14T00:00Z,1\n").assumed()
+    assert not read("time,b\n2027-01-14 08:00,2\n", time_zone="UTC").assumed()

@@ -111,11 +111,11 @@ async def test_a_gateway_tells_which_units_are_away(start_peer, monkeypatch):
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        (b"HTTP/1.1 400 Bad Request\r\n\r\n", "no answer in time"),
+        (b"HTTP/1.1 400 Bad Request\r\n\r\n", "It began with 48 54 54 50"),
         (bytes.fromhex("000100000003 01 7f 00"), "not Modbus TCP"),
         (bytes.fromhex("000100000005 01 03 02 0001"), "not Modbus TCP"),
         (bytes.fromhex("000100000005 01 04 02 0001"), "a read of 2 with 1"),
-        (bytes.fromhex("000900000007 01 04 04 44172000"), "no answer in time"),
+        (bytes.fromhex("000900000007 01 04 04 44172000"), "with the transaction id 9"),
     ],
 )
 async def test_a_wrong_answer_gives_no_value(answer, words):

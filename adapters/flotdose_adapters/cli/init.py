@@ -68,7 +68,8 @@ def command(
 
     history = read_aloud(files, options) if files else None
     paths = tuple(_seen_from(output, file) for file in files)
-    source = HistoryConfig(files=paths, **options.model_dump(exclude_unset=True))
+    zone = {"time_zone": history.zone} if history and history.zone else {}
+    source = HistoryConfig(files=paths, **options.model_dump(exclude_unset=True) | zone)
     config = propose(
         history,
         clean_ash,

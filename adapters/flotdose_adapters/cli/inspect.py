@@ -19,6 +19,7 @@ def command(files: tuple[Path, ...], as_json: bool, options: ReadOptions) -> Non
     history = read_aloud(files, options)
     signals = describe(history)
     if as_json:
-        click.echo(json.dumps({"signals": signals, "notes": history.notes}, indent=2))
+        read = {"signals": signals, "time_zone": history.zone, "notes": history.notes}
+        click.echo(json.dumps(read, indent=2))
     else:
         show(signals)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from tzlocal import get_localzone_name
 
 from flotdose.errors import InputError
 from flotdose.settings.signals import FEED_ASH, TAILINGS_ASH
@@ -137,8 +136,6 @@ def _import(
     from flotdose_adapters.lab import sheet  # Only a file needs the reader, which is slow to load.
 
     names = getattr(desk.ledger.settings, "history", HistoryConfig())
-    if "time_zone" not in options.model_fields_set:  # Like a typed time, it is this computer's.
-        options = options.model_copy(update={"time_zone": get_localzone_name() or "UTC"})
     entries = sheet.entries_of(file, read := read_aloud([file], options), desk, names)
     entered, known, refusals, has_outliers = sheet.import_entries(
         desk, entries, _user(), now, confirmed=confirmed

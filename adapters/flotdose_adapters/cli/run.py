@@ -12,7 +12,6 @@ import structlog
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.logs.output import logging_to
-from flotdose_adapters.runtime.allocator import conserve_memory
 from flotdose_adapters.runtime.assembly import assembled, links_of, until_stopped, usual_logs
 from flotdose_adapters.runtime.systemd import Notifier, notifying
 
@@ -28,7 +27,6 @@ def command(path: Path) -> None:
     """Run the dosing service until SIGTERM or Ctrl-C. SIGHUP reloads CONFIG."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a controller to reload
     sys.setswitchinterval(SWITCH_INTERVAL_S)
-    conserve_memory()
     config = load_config(path)
     with logging_to(sys.stdout), notifying() as systemd:
         asyncio.run(until_stopped(_serve(path, config, systemd)))

@@ -1,6 +1,7 @@
 """The check runs the links for a moment, and judges what they deliver."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -8,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from flotdose import heartbeat
 from flotdose.alarms import Alarm
+from flotdose.errors import InputError
 from flotdose.intake import feed, screening
 from flotdose.intake.readings import Quality
 from flotdose.settings import tags, units
@@ -16,6 +18,9 @@ from flotdose.settings.signals import Signal
 from flotdose.settings.tags import PLC_HEARTBEAT, Tag
 from flotdose_adapters.commissioning.slips import find_slips
 from flotdose_adapters.config.schema import Config
+from flotdose_adapters.history.config import HistoryConfig
+from flotdose_adapters.history.reader import read_history
+from flotdose_adapters.history.series import misdated
 from flotdose_adapters.links.base import BaseLink
 from flotdose_adapters.links.protocols import new_link
 from flotdose_adapters.wording import words
@@ -80,7 +85,18 @@ async def check(config: Config, listen_s: float) -> list[Finding]:
         findings = list(examine(config, links, heard))
         for link in (link for link in links if link.connected):
             findings = await _with_slips(findings, link, heard, config)
-        return findings
+    return [*findings, *_of_history(config.history)]
+
+
+def _of_history(section: HistoryConfig) -> Iterator[Finding]:
+    """Files that are gone may have been imported, so only the service can miss them."""
+    if section.files and all(map(os.path.exists, section.files)):
+        try:
+            fault = misdated(read_history(section.files, section), time.time())
+        except (InputError, OSError) as error:
+            fault = str(error)
+        if fault:
+            yield Finding("problem", "history", fault)
 
 
 async def _with_slips(

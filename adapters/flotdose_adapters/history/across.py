@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from flotdose_adapters.history.dates import lacks_year
-from flotdose_adapters.history.header import Header, Row
+from flotdose_adapters.history.header import Header, Row, has_times_between
 from flotdose_adapters.history.names import signal_of, split_unit
 from flotdose_adapters.history.times import DAY_ZERO, is_clock, is_stamp, respelt
 
@@ -26,6 +26,8 @@ class Across:
     def of(header: Header, above: Sequence[Row]) -> "Across | None":
         """Dates or products may stand above the hours, in merged cells."""
         if header.name_row is None or not any(re.match(r".{0,30}\d", n) for n in header.names):
+            return None
+        if has_times_between(header.kinds):
             return None
         dates, clocks, groups = dict[int, str](), dict[int, str](), dict[int, str]()
         for index, row in enumerate(above):

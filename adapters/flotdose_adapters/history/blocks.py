@@ -19,7 +19,6 @@ from flotdose_adapters.history.numbers import decimal_mark
 
 BATCH_CELLS = 1_000_000
 BATCH_ROWS = 5_000  # a very wide table would otherwise come in many tiny parts
-PLAIN_CELLS = 5_000_000  # a body's further cells are compressed
 MOST_WAITING_CELLS = 10_000_000  # that are searched for a first row of numbers
 
 
@@ -60,8 +59,7 @@ class Body:
                 self.columns[-1].append(pl.Series([None] * self._stored, dtype=pl.String))
         blank = pl.repeat(None, batch.height, dtype=pl.String, eager=True)
         for index, cells in enumerate(self.columns):
-            part = batch.to_series(index) if index < batch.width else blank
-            cells.append(part, compress=self._stored * batch.width > PLAIN_CELLS)
+            cells.append(batch.to_series(index) if index < batch.width else blank)
         self._batch, self._stored = [], self.rows
 
 

@@ -1,6 +1,5 @@
-"""Columns of text are held in little room, since a cell takes more than it does in its file."""
+"""A column is held as text or, where its words repeat, as codes."""
 
-import mmap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +10,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flotdose_adapters.history.limits import check_memory
-
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp] | Mask | slice
 PADDING = " \t\"'\xa0\u3000\u200b\ufeff"
@@ -20,31 +17,23 @@ MOST_WORDS = 100_000  # more than a day has seconds
 
 
 class Cells:
-    """It holds a column's text in parts, null where blank. A part may be compressed."""
+    """A column's text, in the parts in which it was read. A blank is null."""
 
     def __init__(self) -> None:
-        self._parts: list[pl.Series | mmap.mmap] = []
+        self._parts: list[pl.Series] = []
         self.filled = 0
         self.sample: list[str] = []  # from every part
 
-    def append(self, part: pl.Series, compress: bool = False) -> None:
+    def append(self, part: pl.Series) -> None:
         self.filled += part.count()
         self.sample += sample(part, 10 if self.sample else 50)
-        if compress:
-            packed = part.to_frame().write_ipc(None, compression="zstd").getvalue()
-            # Unlike the heap, a map of its own goes back to the system when it is let go.
-            self._parts.append(room := mmap.mmap(-1, len(packed), mmap.MAP_PRIVATE))
-            room.write(packed)
-        else:
-            self._parts.append(part)
+        self._parts.append(part)
 
     def clear(self) -> None:
         self._parts.clear()
 
     def __iter__(self) -> Iterator[pl.Series]:
-        for part in self._parts:
-            check_memory()
-            yield part if isinstance(part, pl.Series) else pl.read_ipc(part[:]).to_series()
+        return iter(self._parts)
 
     def at(self, row: int) -> str:
         for part in self:

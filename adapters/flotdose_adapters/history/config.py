@@ -5,7 +5,9 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
+from tzlocal import reload_localzone
 
+from flotdose.errors import InputError
 from flotdose.settings.section import Section
 from flotdose_adapters.paths import ConfigPath
 
@@ -18,8 +20,8 @@ class ReadOptions(Section):
 
     date_order: DateOrder | None = None
     """The order of day, month and year, where no date in a file shows it."""
-    time_zone: str = "UTC"
-    """The zone of stamps that carry no offset, such as Asia/Shanghai. UTC unless given."""
+    time_zone: str | None = None
+    """The zone of stamps that carry no offset, such as Asia/Shanghai, if not this computer's."""
     decimal: DecimalMark | None = None
     """The decimal mark, where no number in a file shows it."""
     encoding: str | None = None
@@ -37,6 +39,18 @@ class ReadOptions(Section):
     year: int | None = None
     """The year of the first date, where dates have none and no title or name gives it."""
 
+    def zone(self) -> str:
+        try:
+            name = self.time_zone or str(reload_localzone())
+        except (KeyError, ValueError, OSError):
+            name = "local"
+        if name == "local":  # This is tzlocal's word for a zone without a name.
+            raise InputError(
+                "This computer's time zone has no name. Give --time-zone, such as Asia/Shanghai "
+                "(history.time_zone in a config)."
+            )
+        return "UTC" if name == "Etc/UTC" else name
+
     @field_validator("day_start")
     @classmethod
     def _time_of_day(cls, text: str | None) -> str | None:
@@ -53,9 +67,9 @@ class ReadOptions(Section):
 
     @field_validator("time_zone")
     @classmethod
-    def _known_zone(cls, name: str) -> str:
+    def _known_zone(cls, name: str | None) -> str | None:
         try:
-            ZoneInfo(name)
+            ZoneInfo(name or "UTC")
         except (KeyError, ValueError, OSError):
             raise ValueError(f"{name!r} is not a zone: give one like Europe/Warsaw") from None
         return name

@@ -50,7 +50,6 @@ def read_sheets(
 def _filled_rows(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     line = 1
     for part in parts:
-        limits.check_memory()
         rows = part.with_row_index("line", line)
         if all(column.has_nulls() for column in part):
             rows = rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))

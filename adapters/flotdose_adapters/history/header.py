@@ -114,8 +114,13 @@ def find_header(cells: pl.DataFrame, lines: pl.Series) -> Header | None:
     grouped = [i for i in named if i - 1 in named and lines[i] - lines[i - 1] == 1]
     choices = {i: _names(rows[i], rows[i - 1] if i in grouped else blank) for i in named}
 
+    # A block of details above the table may be wider than the table.
+    read: list[Kind] = [
+        k if c[begun:].count() else "text" for k, c in zip(kinds, cells, strict=True)
+    ]
+
     def merit(index: int) -> tuple[bool, int, int, bool, bool, int]:
-        names = _under(choices[index], kinds, "number")
+        names = _under(choices[index], read, "number")
         signals = set(map(signal_of, names)) - {None}
         names_time = bool(_under(rows[index], kinds, "stamp"))
         worded = not _is_numbers(rows[index], kinds) or _names_time(rows[index])
@@ -184,7 +189,13 @@ def _is_dated(row: Row, kinds: list[Kind]) -> bool:
 def _may_name(row: Row, kinds: list[Kind]) -> bool:
     """Not a row of error strings with a time, and not a lone title."""
     lone_name = kinds.count("number") == 1 and bool(_under(row, kinds, "number"))
-    return not _is_dated(row, kinds) and (_count(row) > 1 or lone_name)
+    is_range = has_times_between(kinds) and any(map(is_stamp, _under(row, kinds, "number")))
+    return not (_is_dated(row, kinds) or is_range) and (_count(row) > 1 or lone_name)
+
+
+def has_times_between(kinds: list[Kind]) -> bool:
+    """Where the values have stamps of their own, a date above them is only the export's range."""
+    return bool(re.search("number.*stamp.*number", "".join(kinds)))
 
 
 def _is_units(row: Row, kinds: list[Kind]) -> bool:

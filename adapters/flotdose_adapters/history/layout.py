@@ -59,6 +59,7 @@ class Layout:
     totals: Coded
     blocks: list[Block]
     block_of: NDArray[np.uint32]
+    zone: str | None  # of the stamps that have no offset, if there are any
 
     def pieces(self) -> Iterator[Piece]:
         groups = _groups(self.tags)
@@ -99,10 +100,17 @@ def lay_out(table: Table, times: list[Times], options: ReadOptions, notes: list[
     bad = _bad_codes(table, values, long=bool(tags and bare))
     _note_unused(table, {*values, *labels, *(table.having("quality") if bad else ())}, notes)
 
-    utc = {}
-    for each in dict.fromkeys([*clocks.values(), *sampling]):
+    utc, used = {}, dict.fromkeys([*clocks.values(), *sampling])
+    is_local = any(np.any(np.isfinite(each.wall_s) & ~each.in_utc) for each in used)
+    zone = options.zone() if is_local else None
+    for each in used:
         local_s = past_midnight(each, table, tags or blank, options.day_start, notes)
-        utc[each] = utc_s(each, local_s, table, tags or blank, options.time_zone, notes)
+        utc[each] = utc_s(each, local_s, table, tags or blank, zone)
+        if not options.time_zone and (stamps := each.column.stamps) and stamps.zone_letters:
+            notes.append(
+                f"{table.place}: {stamps.zone_letters} names no certain zone, so the times are "
+                f"taken as {zone}. If that is wrong, give --time-zone, such as America/New_York."
+            )
 
     def source(column: Column, read: Callable[[], Numbers]) -> Source:
         clock = clocks.get(column)
@@ -124,7 +132,7 @@ def lay_out(table: Table, times: list[Times], options: ReadOptions, notes: list[
         replace(source(each.column, partial(Numbers, utc[each], blank, blank)), sampling=True)
         for each in sampling
     ]
-    return Layout(sources, tags, totals, table.blocks, table.block_of)
+    return Layout(sources, tags, totals, table.blocks, table.block_of, zone)
 
 
 def _row_times(totals: Coded) -> Floats:

@@ -91,7 +91,7 @@ class _Days:
         way only to the habit of the table, and one in a whole stamp only to that of most days."""
         closed = (self._count(self._wraps) == 1) & (self._closes <= self._opens + HOUR_S)
         passes = self._count(self._wraps & self._inherited) > 0
-        early = self._clock < self._opens[closed | passes].min(initial=DAY_S) - HOUR_S
+        early = self._clock <= self._opens[closed | passes].min(initial=DAY_S) - HOUR_S
         starts_early = early[self._starts] & (self._count(~early) > 0)
         long = np.bincount(self._day) > 2
         if closed.sum() > starts_early.sum() and (apart or 2 * np.sum(closed & long) > long.sum()):

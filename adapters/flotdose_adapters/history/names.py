@@ -27,6 +27,7 @@ INPUTS = ("feed_concentration", "feed_flow", "makeup_water", "clean_ash", "taili
 DOSES = ("frother", "collector")
 VALUE_NAME = re.compile(
     r"(var|tag|float|real|double|int|num|numeric)?val(ue)?|v|pv|reading|result|payload|.{0,3}值|结果"
+    "|valor|valeur|valore|(mess)?wert|wartość|значение"
 )
 TIME_NAME = re.compile(
     r"^(time|date|datum|epoch|unix|utc|ts?$)|(time|date|zeit|stamp|sampled|时间戳?|时刻|日期)$"
@@ -34,6 +35,10 @@ TIME_NAME = re.compile(
 SHIFT = re.compile(r"shift|crew|schicht|班|^(day|night|morning|afternoon|evening)$")
 SAMPLING_NAME = re.compile(r"sampl|[采取]样")
 _INSTRUMENT = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}[-_]?\d{2,}[A-Z]?(?![A-Za-z])")  # FT-101
+_BANK = re.compile(
+    r"(?i)^(?:[\d一二三四五六]+ ?[#＃号]|[#＃] ?\d+|(?:bank|line|cell|no\.?)[ _#-]?\d+)"
+    r"(?:浮选[机柱槽]|系统)?"
+)
 _DECORATION = re.compile(r"^(?:flotation|浮选)|(?:pv|fcv|valuey?|mean|avg)$")
 _NEEDS_OWNER = re.compile(r"flow(?:rate)?|conc(?:entration)?|water|auto")  # `Air.Flow` is no feed
 _LAB = re.compile("lab|化验")
@@ -104,7 +109,7 @@ def without_twin_number(name: str) -> str:
 def signal_of(column: str) -> str | None:
     """The signal that a name spells, also beside an instrument's tag or as `Bank1.FeedFlow`."""
     name, unit = split_unit(without_twin_number(column[:200]))
-    steps = re.split(r"[.:\\/|]", _INSTRUMENT.sub("", name))
+    steps = re.split(r"[.:\\/|]", _BANK.sub(r"\g<0>.", _INSTRUMENT.sub("", name)))
     for start in range(len(steps)):
         typed = _DECORATION.sub("", plain("".join(steps[start:])))
         if (start and _NEEDS_OWNER.fullmatch(typed)) or unit == "t/h":

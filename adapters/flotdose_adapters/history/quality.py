@@ -11,6 +11,7 @@ from flotdose_adapters.history.names import TIME_NAME, VALUE_NAME, plain, signal
 MOST_CODES = 30
 _QUALITY = re.compile(
     "quality(?:code|flag)?|qual$|validity|valid$|questionable|integrity|statuscode|质量[码戳]?$|品质"
+    "|calidad$|qualidade$|qualit(?:ät|é|à)$|jakość$|качество$"
 )
 _STATUS = re.compile(
     "status|state|^sts|flag|状态|标[志记]|^qc?$|^(?:is)?(?:bad|good|err(?:or)?(?:code)?)$"

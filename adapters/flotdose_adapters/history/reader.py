@@ -1,6 +1,5 @@
 """The reader turns files into a history, and says what it left out or assumed."""
 
-import errno
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +14,6 @@ from flotdose_adapters.history.dates import DAY_S
 from flotdose_adapters.history.files import read_sheets
 from flotdose_adapters.history.joining import joined
 from flotdose_adapters.history.layout import Layout, lay_out
-from flotdose_adapters.history.limits import spare_address_space
 from flotdose_adapters.history.names import SPELLINGS, listed, spelling_each
 from flotdose_adapters.history.readings import NO_TIME
 from flotdose_adapters.history.series import Floats, History, Series, iso
@@ -27,7 +25,6 @@ AUTUMN_MONTHS = (3, 4, 9, 10, 11)  # in either hemisphere
 def read_history(paths: Iterable[Path], options: ReadOptions | None = None) -> History:
     paths, options = list(paths), options or ReadOptions()
     notes: list[str] = []
-    spare_address_space()
     try:
         layouts, timed = _layouts(paths, options, notes)
         found = [piece for layout in layouts for piece in layout.pieces()]
@@ -36,9 +33,7 @@ def read_history(paths: Iterable[Path], options: ReadOptions | None = None) -> H
             for sampling in (False, True)
         )
         notes += _remarks(signals, options)
-    except (MemoryError, OSError) as error:
-        if isinstance(error, OSError) and error.errno != errno.ENOMEM:
-            raise
+    except MemoryError:
         raise InputError(
             f"{paths[0]}: there is not enough memory to read this history. Allow more, or export "
             "fewer tags or a shorter period."
@@ -48,7 +43,9 @@ def read_history(paths: Iterable[Path], options: ReadOptions | None = None) -> H
         raise InputError("\n".join([f"{paths[0]}: no good values in it.", *notes]))
     if not timed:
         notes.append("No column holds dates, so the rows are taken in file order.")
-    return History(signals, sampling_times, timed, tuple(dict.fromkeys(notes)))
+    zone = next((layout.zone for layout in layouts if layout.zone), None)
+    told = bool(options.time_zone)
+    return History(signals, sampling_times, timed, tuple(dict.fromkeys(notes)), zone, told)
 
 
 def _layouts(
@@ -118,7 +115,7 @@ def _why_shared(shared: Floats, times: Floats, options: ReadOptions) -> str:
     if not np.any((times - times[0]) % DAY_S):
         return "The stamps have no time of day. If a column holds it, give --time-column."
     nights = np.split(shared, np.flatnonzero(np.diff(shared) > 300 * DAY_S) + 1)
-    if options.time_zone == "UTC" and all(map(_is_autumn_hour, nights)):
+    if options.zone() == "UTC" and all(map(_is_autumn_hour, nights)):
         return "That may be the hour that daylight saving repeats: give --time-zone."
     return "If a column tells them apart, give --tag-column."
 

@@ -15,6 +15,7 @@ Floats = NDArray[np.float64]
 SHORTEST_ROW_S = 60.0
 LONGEST_WAIT_ROWS = 1440  # a longer wait is a gap, however sparse the readings
 HELD_SHARE = 0.4  # a series that repeats itself more often than this is a held tag
+AHEAD_S = 600  # a historian's clock may lead ours by this much
 TOGETHER_S = 120  # a result and its sampling time are logged at about the same time
 
 
@@ -40,6 +41,27 @@ class History:
     sampling_times: dict[str, Series] = field(default_factory=dict)
     timed: bool = True  # rows without times stand a minute apart, from time 0
     notes: tuple[str, ...] = ()  # what else was left out or assumed, and why
+    zone: str | None = None  # of the stamps that have no offset, if there are any
+    is_zone_given: bool = False
+
+    def assumed(self) -> list[str]:
+        if not self.zone or self.is_zone_given:
+            return []
+        return [
+            f"Times without an offset are taken as {self.zone}, this computer's zone. If the "
+            "plant has another, give --time-zone (history.time_zone in a config)."
+        ]
+
+
+def misdated(history: History, now: float) -> str | None:
+    """Rows from the future show a wrong zone, a wrong order of dates, or a wrong clock."""
+    newest = max(series.times[-1] for series in history.series.values())
+    if newest <= now + AHEAD_S:
+        return None
+    return (
+        f"the history has rows in the future, up to {iso(newest)}, with its times read as "
+        f"{history.zone or 'their offsets say'}. Check history.time_zone and this computer's clock"
+    )
 
 
 def iso(time_s: float) -> str:

@@ -38,8 +38,9 @@ def stamping(table: Table, times: list[Times], option: str | None, notes: list[s
         clocks |= {column: clock if column in own else main for column in values}
     unused = [each.column.name for each in rest if each not in clocks.values()]
     if unused and not told:
+        used = dict.fromkeys(repr(each.column.name) for each in [*clocks.values()] or [main])
         notes.append(
-            f"{table.place}: the times come from {main.column.name!r}, and not from "
+            f"{table.place}: the times come from {', '.join(used)}, and not from "
             f"{', '.join(map(repr, unused))}. If that is wrong, give {FIX}."
         )
     return Stamping(dict.fromkeys(table.columns, main) | clocks, sampling)
@@ -100,9 +101,13 @@ def _groups(table: Table, times: list[Times]) -> list[tuple[Times, list[Column]]
 
 
 def _own_values(clock: Times, values: list[Column], main: Times, place: str) -> list[Column]:
-    """A later time column stamps values only if its name or their rows show that it does."""
+    """A later time column stamps values only if its name, its place or their rows show it."""
     ours, first = (plain(each.column.name).rstrip("0123456789") for each in (clock, main))
-    if not values or not clock.column.named or ours == first:
+    if (
+        not (values and clock.column.named)
+        or ours == first
+        or clock.column.side != main.column.side
+    ):
         return values
     name = _TIME_WORDS.sub("", ours)
     stems = {column: plain(split_unit(column.name)[0]) for column in values}

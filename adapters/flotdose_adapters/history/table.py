@@ -67,6 +67,7 @@ class Column:
     cells: Cells
     stamps: Stamps | None = None  # in a column of times
     named: bool = True
+    side: int = 0  # Tables stand side by side, with a blank column between them.
 
 
 @dataclass(frozen=True)
@@ -109,11 +110,15 @@ def read_table(body: Body, time_column: str | None, notes: list[str]) -> Table:
         for name, _, cells in found
         if name and (is_quality(name, cells, names) if cells.filled else is_named_quality(name))
     }
+    side = 0
     for index, (name, unit, cells) in enumerate(found):
+        side += not (name or cells.filled)
         if not cells.filled and without_twin_number(name) not in qualities:
             notes += [f"{table.place}: left out {name!r}, which is empty."] if name else []
             continue
-        column = Column(name or f"column {index + 1}", unit, "quality", cells, named=bool(name))
+        column = Column(
+            name or f"column {index + 1}", unit, "quality", cells, None, bool(name), side
+        )
         if without_twin_number(name) not in qualities:
             kind = column_kind(cells.sample, cells)
             column = replace(column, role="time" if kind in ("stamp", "clock") else kind)

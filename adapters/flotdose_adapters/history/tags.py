@@ -12,7 +12,7 @@ import polars as pl
 
 from flotdose.errors import InputError
 from flotdose_adapters.history.cells import Coded, Mask
-from flotdose_adapters.history.limits import MAX_COLUMNS, check_grid, check_memory
+from flotdose_adapters.history.limits import MAX_COLUMNS, check_grid
 from flotdose_adapters.history.names import SHIFT, VALUE_NAME, plain, signal_of, split_unit, tidy
 from flotdose_adapters.history.numbers import decimal_mark, is_number, read_numbers
 from flotdose_adapters.history.series import Floats
@@ -184,7 +184,6 @@ class _Rows:
     """It holds the rows of each series so far in time order, one series after the other."""
 
     def __init__(self, series: Coded, times: Floats, counted: Mask) -> None:
-        check_memory()
         order = np.flatnonzero(counted).astype(np.uint32)
         order = order[np.argsort(times[order], kind="stable")]
         self.order = order[np.argsort(series.codes[order], kind="stable")]

@@ -15,7 +15,7 @@ import polars as pl
 
 from flotdose.errors import InputError
 from flotdose_adapters.history.cells import PADDING, stripped
-from flotdose_adapters.history.limits import check_grid, check_memory
+from flotdose_adapters.history.limits import check_grid
 
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 SEPARATORS = "\t;|,"  # a comma comes last because it is also a decimal mark
@@ -79,7 +79,6 @@ def _telling(file: BinaryIO) -> bytes:
 
 def _whole_rows(file: TextIO) -> str:
     """A chunk does not end inside a quoted cell. A stray quote never closes, so the wait ends."""
-    check_memory()
     lines = [file.read(CHUNK), file.readline()]
     quotes = sum(line.count('"') for line in lines)
     while quotes % 2 and len(lines) < HEAD_LINES:

@@ -13,13 +13,12 @@ import numpy as np
 import polars as pl
 
 from flotdose.errors import InputError
-from flotdose_adapters.history.limits import HEADROOM, check_bytes, check_grid, check_memory
+from flotdose_adapters.history.limits import check_bytes, check_grid
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 BOOK, LINKS, STYLES = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "xl/styles.xml"
 SHARED_TEXTS = "xl/sharedstrings.xml"
 SHORT_TEXT = 100  # a shared text up to this long takes about the room of the cell that names it
-CELL_BYTES = 80  # what the library takes for a cell of its grid
 DAMAGE = (
     *(fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError),
     *(EOFError, KeyError, RuntimeError),
@@ -70,7 +69,6 @@ def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
                 shared = _found(xml, _SHARED_TEXT).str.extract(r"\d+$", 0).cast(pl.Int64)
                 size += int(lengths.take(shared.to_numpy(), mode="clip").sum())
                 check_bytes(size, path)
-        check_memory(HEADROOM + size + CELL_BYTES * rows * columns)
 
 
 def _percent_cells(archive: zipfile.ZipFile) -> dict[str, tuple[pl.DataFrame, int]]:

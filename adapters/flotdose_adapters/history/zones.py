@@ -6,47 +6,28 @@ from numpy.typing import NDArray
 
 from flotdose_adapters.history.calendar import Times
 from flotdose_adapters.history.cells import Coded, Mask
-from flotdose_adapters.history.limits import check_memory
 from flotdose_adapters.history.series import Floats
 from flotdose_adapters.history.table import Table
 
-PART_ROWS = 1_000_000
 
-
-def utc_s(
-    times: Times, wall_s: Floats, table: Table, tags: Coded, zone: str, notes: list[str]
-) -> Floats:
+def utc_s(times: Times, wall_s: Floats, table: Table, tags: Coded, zone: str | None) -> Floats:
     """NaN where there is no such time. Each tag passes through the autumn hour by itself."""
-    if zone != "UTC":
-        return np.where(times.in_utc, wall_s, _from_local(wall_s, zone, table, tags))
-    if letters := times.column.stamps and times.column.stamps.zone_letters:
-        notes.append(
-            f"{table.place}: {letters} names no certain zone, so the times are taken as UTC. "
-            "Give --time-zone, such as America/New_York."
-        )
-    return wall_s
-
-
-def _from_local(wall_s: Floats, zone: str, table: Table, tags: Coded) -> Floats:
-    utc, twice = np.empty_like(wall_s), []
-    for start in range(0, len(wall_s), PART_ROWS):
-        check_memory()
-        part = pl.Series(np.round(wall_s[start : start + PART_ROWS] * 1000))
-        wall = part.cast(pl.Int64, strict=False).cast(pl.Datetime("ms")).dt
-        summer, winter = (
-            wall.replace_time_zone(zone, ambiguous=which, non_existent="null").dt.epoch("ms") / 1000
-            for which in pl.Series(["earliest", "latest"])
-        )
-        utc[start : start + PART_ROWS] = summer.to_numpy()
-        both = pl.DataFrame({"summer": summer, "winter": winter}).with_row_index("row", start)
-        twice.append(both.filter(pl.col("summer") < pl.col("winter")))
-    autumn = pl.concat(twice)
+    if zone in (None, "UTC"):
+        return wall_s
+    wall = pl.Series(np.round(wall_s * 1000)).cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
+    summer, winter = (
+        wall.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").dt.epoch("ms") / 1000
+        for which in pl.Series(["earliest", "latest"])
+    )
+    utc = summer.to_numpy(writable=True)
+    autumn = pl.DataFrame({"summer": summer, "winter": winter}).with_row_index("row")
+    autumn = autumn.filter(pl.col("summer") < pl.col("winter"))
     autumn = autumn.with_columns(tag=tags.codes[autumn["row"]], year=pl.col("summer") // 1e7)
     for (tag, _), hour in autumn.group_by("tag", "year"):
         rows = hour["row"].to_numpy()
         second = _second_pass(wall_s, rows, table, tags.codes == tag)
         utc[rows[second]] = hour["winter"].to_numpy()[second]
-    return utc
+    return np.where(times.in_utc, wall_s, utc)
 
 
 def _second_pass(wall_s: Floats, rows: NDArray[np.intp], table: Table, ours: Mask) -> Mask:

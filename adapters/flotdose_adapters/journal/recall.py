@@ -14,7 +14,7 @@ import structlog
 from flotdose.control.step import Controller
 from flotdose.intake.readings import Result, Source
 from flotdose.intake.screening import CLOCK_SKEW_S
-from flotdose.intake.window import Row
+from flotdose.intake.window import Row, Window
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import FEED_METERS
 from flotdose_adapters.journal import memory
@@ -29,6 +29,7 @@ from flotdose_adapters.journal.database import (
 )
 from flotdose_adapters.journal.ledger import Ledger
 from flotdose_adapters.journal.memory import Rescaled, Scales
+from flotdose_adapters.journal.period import IMPORTED
 from flotdose_adapters.journal.records import Labels, Remembered
 
 Item = TypeVar("Item")
@@ -45,7 +46,7 @@ def recall(
     Returns when each tag's scale last changed, for the recorder to keep.
     """
     settings, journal = controller.settings, directory / JOURNAL
-    stored = next(_salvage(journal, lambda database: iter(list(database.read(Remembered)))), None)
+    stored = remembers(directory)
     rescaled = memory.rescaled(stored, scales, now)
     for name in (name for name, time in rescaled.items() if time == now):
         why = f"the scale or offset of {name} has changed, so its earlier values are not used"
@@ -58,8 +59,7 @@ def recall(
     stale_s = max(signal.stale_s for signal in settings.signals.values())
     for path, past in reversed(sources.items()):
         ledger = Ledger(directory, settings, path.name, _salvage)
-        start = next(_salvage(path, past.window_start), -math.inf)
-        results += filter(past.counts, ledger.results(start, now + CLOCK_SKEW_S))
+        results += past.results(path, ledger)
         heard += map(ledger.result, ledger.heard(now - stale_s, now + CLOCK_SKEW_S))
     by_tag = [result for result in heard if result.source is not Source.PERSON]
     controller.warm(heapq.merge(*rows, key=attrgetter("time")), results, now, by_tag)
@@ -69,6 +69,21 @@ def recall(
     learner = controller.learner
     log.info("recalled", rows=learner.window.rows_seen, model_version=learner.models.version)
     return rescaled
+
+
+def remembers(directory: Path) -> Remembered | None:
+    stored = _salvage(directory / JOURNAL, lambda database: list(database.read(Remembered)))
+    return next(stored, None)
+
+
+def recall_history(settings: Settings, directory: Path, now: float) -> Window:
+    """The imported history alone, for a service that has started without it."""
+    path, past = directory / IMPORTED, _Past(settings, now, {})
+    window = Window(settings.columns, settings.learning.window_rows, settings.indicators)
+    for row in _salvage(path, past.rows):
+        window.add(row)
+    window.samples.extend(past.results(path, Ledger(directory, settings, path.name, _salvage)))
+    return window
 
 
 def _salvage(path: Path, read: Callable[[Database], Iterable[Item]]) -> Iterator[Item]:
@@ -106,11 +121,14 @@ class _Past:
             wrong = {name for name, time in self._rescaled.items() if row.time < time}
             yield row._replace(values={n: v for n, v in row.values.items() if n not in wrong})
 
-    def window_start(self, database: Database) -> list[float]:
-        """Earlier results have no rows to be learnt with."""
-        return [database.nth_newest(Row, self._window, self._end)]
+    def results(self, path: Path, ledger: Ledger) -> Iterator[Result]:
+        """Those from before the window have no rows to be learnt with."""
+        starts = _salvage(path, lambda stored: [stored.nth_newest(Row, self._window, self._end)])
+        return filter(
+            self._counts, ledger.results(next(starts, -math.inf), self._end + CLOCK_SKEW_S)
+        )
 
-    def counts(self, result: Result) -> bool:
+    def _counts(self, result: Result) -> bool:
         """No scale touches what a person entered, and the clock of its author may run ahead."""
         since = self._rescaled.get(result.signal, -math.inf)
         return result.source is Source.PERSON or since <= result.reported < self._end

@@ -28,7 +28,7 @@ from flotdose_adapters.runtime.keeper import keeping
 from flotdose_adapters.runtime.locate import knock
 from flotdose_adapters.runtime.reload import Reloader
 from flotdose_adapters.runtime.systemd import Notifier
-from flotdose_adapters.runtime.warm_start import imported_history
+from flotdose_adapters.runtime.warm_start import WarmStart
 
 
 def links_of(path: Path, config: Config) -> list[Link]:
@@ -70,7 +70,8 @@ async def assembled(
         runner = runner or stack.enter_context(ThreadPoolExecutor(1, "search"))
         wired = {tag for link in links for tag in link.tags}
         controller = Controller(config, wired, runner, strategy)
-        history, scales = imported_history(path, config), config.scales()
+        warm_start, scales = WarmStart(path, config), config.scales()
+        history = await warm_start.before_the_start()
         follower = Follower(Ledger(directory, config), controller, clock)
         rescaled = recall(controller, directory, clock.now(), history, scales)
         journal = stack.enter_context(
@@ -84,7 +85,10 @@ async def assembled(
         console = Console(controller, reloader, follower)
         await stack.enter_async_context(follower.following())
         await stack.enter_async_context(keeping(console, directory))
-        yield Service(controller, links, clock, [*observers, journal, follower, console])
+        await stack.enter_async_context(warm_start.beside(controller, clock))
+        yield Service(
+            controller, links, clock, [*observers, journal, follower, warm_start, console]
+        )
 
 
 async def until_stopped(work: Coroutine[None, None, None]) -> None:

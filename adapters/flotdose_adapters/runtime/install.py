@@ -1,5 +1,6 @@
 """The installer checks every config with the new release, and takes in new configs."""
 
+import asyncio
 import re
 import shutil
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from flotdose_adapters.links.config import NO_CREDENTIAL, credential_name
 from flotdose_adapters.runtime.assembly import links_of
 from flotdose_adapters.runtime.backup import SECRETS, is_secret, link_files, restore
 from flotdose_adapters.runtime.directory import default_directory, only_instance, state_directory
-from flotdose_adapters.runtime.warm_start import import_history, imported_history
+from flotdose_adapters.runtime.warm_start import WarmStart, import_history
 
 CREDENTIALS = (*SECRETS, "certificate")
 """systemd copies these once, at the start, so a certificate must be copied along with its key."""
@@ -48,7 +49,8 @@ def _adopt(root: Path, sources: list[Path]) -> None:
     for path in folder.glob("*.toml"):
         config = load_config(path)
         state_directory(path).mkdir(mode=0o750, parents=True, exist_ok=True)
-        imported_history(path, config)
+        if (warm_start := WarmStart(path, config)).is_due:
+            asyncio.run(warm_start.run(must_read=not (state_directory(path) / IMPORTED).exists()))
         _grant_secrets(config, root / f"etc/systemd/system/flotdose@{path.stem}.service.d")
 
 

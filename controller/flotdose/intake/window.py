@@ -120,8 +120,19 @@ class _Ring:
         is_full = self.count >= len(self._table)
         return float(self._table[self.count % len(self._table), 0]) if is_full else -math.inf
 
+    def merge(self, other: "_Ring") -> NDArray[np.intp]:
+        """Returns which rows it has kept, counting its own first."""
+        table, capacity = np.concatenate([self._in_order(), other._in_order()]), len(self._table)
+        kept = np.unique(table[:, 0], return_index=True)[1][-capacity:]
+        self.count = max(self.count, len(kept))
+        self._table[np.arange(self.count - len(kept), self.count) % capacity] = table[kept]
+        return kept
+
+    def _in_order(self) -> NDArray[np.float64]:
+        return np.roll(self._table[: self.count], -self.count, axis=0)
+
     def copy(self) -> Rows:
-        table = np.roll(self._table[: self.count], -self.count, axis=0)
+        table = self._in_order()
         return Rows(self._columns, table[:, 0], table[:, 3:], table[:, 1] > 0, table[:, 2] > 0)
 
 
@@ -154,6 +165,17 @@ class Window:
             self._manual_rows.add(row)
             self.newest_manual = row.time
         self.samples.forget(self._rows.forgotten_before)
+
+    def merge(self, other: "Window") -> None:
+        """Take the other's rows and results wherever this one has none of its own."""
+        kept, packed = self._rows.merge(other._rows), [*self._packed, *other._packed]
+        self._packed.clear()
+        self._packed.extend(packed[at] for at in kept if packed)
+        self._manual_rows.merge(other._manual_rows)
+        self.newest = max(self.newest, other.newest)
+        self.newest_manual = max(self.newest_manual, other.newest_manual)
+        other.samples.extend(self.samples.results())
+        self.samples = other.samples
 
     def since(self, time: float) -> Iterator[Row]:
         rows = self._rows.copy()

@@ -105,6 +105,8 @@ class Learner:
         self.models = Models()
         self.window = Window(settings.columns, settings.learning.window_rows, settings.indicators)
         self.conditions: list[Condition] = []
+        self.awaits_history = False
+        """A search on a window that is about to be filled would only find worse models."""
         self._runner = runner
         self._search: Future[Outcomes] | None = None
         self._trigger = ""
@@ -117,7 +119,7 @@ class Learner:
             self.window.add(row)
             if row.manual and row.settled and not settings.learning.frozen:
                 self._learn_dose(row, settings)
-        if self._search is None:
+        if self._search is None and not self.awaits_history:
             self._start_if_due(settings, drifted)
         if self._search is None or not self._search.done():
             return None

@@ -44,7 +44,7 @@ def read_aloud(paths: Iterable[Path], options: ReadOptions) -> History:
     from flotdose_adapters.history.reader import read_history  # `lab` seldom needs it.
 
     history = read_history(paths, options)
-    for note in history.notes:
+    for note in (*history.notes, *history.assumed()):
         click.echo(f"Note: {note}", err=True)
     return history
 
