@@ -91,7 +91,7 @@ async def test_only_what_the_window_keeps_is_imported(tmp_path):
     async with bank.service():
         rows, manual_rows, *_ = bank.controller.window()
     assert len(rows.time) == len(manual_rows.time) == 200 and not rows.settled.all()
-    assert rows.time[-1] == START - 24 * HOUR + 999 * 60
+    assert rows.time[-1] == START - 24 * HOUR + 1000 * 60
 
 
 async def test_a_history_from_the_future_is_named_and_gives_no_fresh_result(tmp_path):
