@@ -84,6 +84,8 @@ class Dynamics:
         margin = 1 + math.hypot(model.gain_error, GAIN_VARIATION) + max(3 * model.gain_error - 1, 0)
         self.gains = [margin * gain for gain in clean.gains]
         self.tailings_gains = [margin * gain for gain in tailings.gains]
+        frothers = sum(k for k, side in zip(self.gains, self.sides, strict=True) if side < 0)
+        self.most_share = tuning.FROTHER_LOSES * max(frothers, 0)
 
         soft = soft_model.clean.noise if soft_model.clean else Noise(0, 0)
         soft_variance = soft.variance * APART_S / tuning.SOFT_EVERY_S
@@ -213,6 +215,7 @@ class KalmanFilter(NamedTuple):
         state = (state + gain * innovation).tolist()  # (6)
         covariance -= gain[:, None] * shared
         state[BIAS] = min(max(state[BIAS], -tuning.MOST_BIAS), tuning.MOST_BIAS)
+        state[CLEAN_SHARE] = min(state[CLEAN_SHARE], dynamics.most_share)
         return type(self)(max(time, self.time), doses, state, covariance, runs)
 
     def _predicted(

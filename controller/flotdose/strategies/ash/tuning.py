@@ -31,6 +31,8 @@ SHARE_SD = 0.06
 """A reagent's share of the gain wanders by about this much in a day, as the coal changes."""
 NEW_SHARE = 0.5
 """A new coal that moves the ash by a point may move this much gain between the reagents."""
+FROTHER_LOSES = 0.3
+"""The filter takes at most this part of the frother's gain. Any froth carries more with frother."""
 SPLIT_DOUBT = 0.2
 """A move of the split may move the ash by this part of the gain, whatever the model says."""
 SURPRISE, NEW_COAL = 3.0, 2.0
