@@ -74,7 +74,6 @@ VAR_OUTPUT
     concentration_fault : BOOL;
 END_VAR
 VAR
-    flow : REAL;
     concentration : REAL;
     level_t_h : REAL;
     calm_s : REAL;
@@ -83,6 +82,7 @@ VAR
     near_usual : BOOL;
 END_VAR
 VAR RETAIN
+    flow : REAL;
     usual_flow : REAL;
     usual_concentration : REAL;
 END_VAR
@@ -92,6 +92,8 @@ END_VAR
     (* A faulty flow meter stands at its last good value, but at no more than the usual. *)
     IF NOT flow_fault THEN
         flow := flow_m3_h;
+    ELSIF NOT feed_pump_runs THEN    (* the feed will be back when its pump is *)
+        flow := usual_flow;
     ELSIF usual_flow > 0.0 THEN
         flow := MIN(flow, usual_flow);
     END_IF;
@@ -194,24 +196,24 @@ END_VAR
     END_IF;
     IF enable OR fallback THEN
         forced := FALSE;
-        by_hand := by_hand AND NOT remote;
+        by_hand := NOT remote;
     ELSIF shown >= 0.0 AND manual_rate <> shown THEN
-        forced := TRUE;
+        forced := forced OR NOT (solids_t_h > 0.0);
+        by_hand := TRUE;
+    ELSIF steady OR (solids_t_h > 0.0 AND NOT (manual_rate > 0.0)) THEN    (* it was left so on purpose *)
         by_hand := TRUE;
     END_IF;
+    forced := forced AND NOT steady;
 
     IF NOT (solids_t_h > 0.0) THEN
         (* Whoever takes over now restarts at the steady rate, and not at the run-down's last. *)
         IF steady_gpt > 0.0 AND NOT by_hand THEN
             manual_rate := steady_gpt * steady_t_h / grams_per_hour;
         END_IF;
-    ELSE
-        forced := FALSE;
-        IF remote AND fallback AND steady_gpt > 0.0 THEN
-            manual_rate := steady_gpt * solids_t_h / grams_per_hour;
-        ELSIF remote AND enable AND setpoint >= 0.0 AND setpoint < 1.0E30 THEN    (* false for NaN *)
-            manual_rate := setpoint;
-        END_IF;
+    ELSIF remote AND fallback AND steady_gpt > 0.0 THEN
+        manual_rate := steady_gpt * solids_t_h / grams_per_hour;
+    ELSIF remote AND enable AND setpoint >= 0.0 AND setpoint < 1.0E30 THEN    (* false for NaN *)
+        manual_rate := setpoint;
     END_IF;
     manual_rate := LIMIT(0.0, manual_rate, max_rate);
     shown := manual_rate;

@@ -23,6 +23,17 @@ def test_with_the_tanks_size_a_pump_that_was_always_off_shows(delivers, cause):
     assert last[Alarm.TANK_DISAGREES].code is cause
 
 
+def test_a_drum_that_is_away_for_a_while_is_no_alarm_but_a_siphon_is():
+    pump = Pump(0)
+    reads = pump.mock.reads
+    for _ in range(5):
+        assert pump.false_alarms(1443) == 0
+        pump.mock.reads = lambda: 0.0
+        assert pump.false_alarms(25) == 0
+        pump.mock.reads = reads
+    assert pump.false_alarms(600) == 0 and pump.hours_until(True, delivers=6) < 3
+
+
 def test_it_warns_hours_before_the_tank_is_empty():
     pump = Pump(0)
     pump.mock.is_tended = False

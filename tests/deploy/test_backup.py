@@ -60,3 +60,14 @@ async def test_a_damaged_or_strange_file_restores_nothing(saved, tmp_path, fault
             archive.writestr(fault, "text")
     assert "not a whole backup" in invoked("restore", saved, tmp_path / "new").stderr
     assert not (tmp_path / "new").exists()
+
+
+async def test_a_bank_without_any_lab_entry_is_restored_without_an_alarm(bank, tmp_path):  # noqa: F811
+    await start(bank, 600)
+    invoked("backup", bank.path, "-o", tmp_path / "saved.zip")
+    invoked("restore", tmp_path / "saved.zip", tmp_path / "new")
+    bank.path = tmp_path / "new/bank.toml"
+    bank.config = load_config(bank.path)
+    async with bank.service():
+        await bank._follower.catch_up()
+        assert not bank._follower.conditions

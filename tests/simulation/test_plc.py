@@ -13,7 +13,7 @@ def restarted(handshake, feed, pump):
     kept = "max_rate", "min_gpt", "max_gpt", "manual_rate", "steady_gpt", "steady_t_h", "by_hand"
     return (
         HandshakeBlock(handshake.automatic),
-        FeedBlock(usual_flow=feed.usual_flow, usual_concentration=feed.usual_concentration),
+        FeedBlock(**{n: getattr(feed, n) for n in ("flow", "usual_flow", "usual_concentration")}),
         PumpBlock(**{name: getattr(pump, name) for name in kept}),
     )
 
@@ -144,7 +144,30 @@ def test_whatever_the_meters_say_the_operators_entry_wins(faulty):
     rack.pump.manual_rate = 90
     assert rack.run(600, **faulty) == 90
     assert rack.feed.flow_fault == (faulty.get("flow", 0) != 0)
-    assert (rack.run(), rack.run(flow=0)) == (90, 0)
+    assert (rack.run(), rack.run(**faulty)) == (90, 90)
+    assert (rack.run(400), rack.run(flow=0)) == (90, 0)
+
+
+def test_an_entry_in_a_run_down_does_not_keep_the_pump_on(enabled):
+    enabled.run(off=True, flow=200)
+    enabled.pump.manual_rate = 30
+    assert (enabled.run(flow=100), enabled.run(flow=0)) == (30, 0)
+
+
+@pytest.mark.parametrize(("rate", "flow"), [(0, 625), (0, 300), (200, 625)])
+def test_a_rate_that_the_operator_took_over_and_left_outlasts_a_stop(enabled, rate, flow):
+    enabled.run(5, setpoint=rate, flow=flow)
+    enabled.run(5, setpoint=rate, flow=flow, off=True)
+    assert (enabled.run(600, flow=0), enabled.run(600)) == (0, rate)
+
+
+def test_the_fallback_outlasts_a_restart_and_a_stop_behind_a_faulty_flow_meter(enabled):
+    enabled.run(5, shed=True, flow=None)
+    enabled.restart()
+    assert enabled.run(60, flow=None) == pytest.approx(120)
+    enabled.run(60, flow=0)
+    enabled.feed.scan(1, None, 80, feed_pump_runs=False)
+    assert enabled.run(60, flow=None) == pytest.approx(120)
 
 
 def test_a_density_meter_that_fails_in_a_flush_stands_at_its_usual(enabled):

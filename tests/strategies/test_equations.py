@@ -94,6 +94,18 @@ def test_4_5_and_6_a_step_of_the_filter():
     assert after.covariance[0, 0] == pytest.approx(0.025, rel=1e-4)
 
 
+def test_no_run_of_results_takes_the_frothers_gain_away():
+    """Here ash falls with each step toward frother, as it may by chance while the coal changes."""
+    dynamics = Dynamics(model_with(), SoftModel(), make_settings())
+    kalman = KalmanFilter(0, [0, 0], [10, 10, 60, 0, 0, 0, 0], np.diag([0, 0, 0, 0, 0, 9.0, 0]))
+    for hour, split in enumerate([0.3, -0.3] * 5, 1):
+        ash, doses = 10 + 8 * split, [-split, split]
+        kalman = kalman.after(
+            Measurement(3600 * hour, Instrument.ANALYSER, ash, 0.05, doses), dynamics
+        )
+    assert kalman.gains(dynamics) == pytest.approx([0.7 * 1.1, 2.2 + 0.3 * 1.1])
+
+
 def test_7_the_correction_is_the_error_over_the_gain_within_the_authority():
     law = law_with([1, 2])
     assert law.correction(10.5, 11.1) == pytest.approx(-0.2)

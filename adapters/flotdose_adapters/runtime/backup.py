@@ -37,7 +37,7 @@ def back_up(path: Path, output: Path) -> list[str]:
     folder, state, notes = path.absolute().parent, state_directory(path), []
     files = {path.absolute(): f"{path.stem}.toml"}
     for key, file in dict.fromkeys(link_files(load_config(path))):
-        if key not in SECRETS and not file.exists():
+        if not file.exists():
             continue
         if is_secret(key, file):
             notes.append(f"Left out {file}, which is secret. Keep a copy of it somewhere safe.")
@@ -56,7 +56,7 @@ def back_up(path: Path, output: Path) -> list[str]:
             for file, name in files.items():
                 archive.write(file, name)
             for name in STATE:
-                if (state / name).exists():
+                if (state / name).exists() and (state / name).stat().st_size:
                     archive.write(_snapshot(state / name, Path(scratch)), f"state/{name}")
         with partial.open("rb") as written:
             os.fsync(written.fileno())
@@ -88,9 +88,8 @@ def restore(backup: Path, folder: Path) -> tuple[Path, list[str]]:
             if sum(each.file_size for each in archive.infolist()) > shutil.disk_usage(folder).free:
                 raise InputError(f"{folder}: there is not enough room for {backup}")
             with TemporaryDirectory(dir=folder) as scratch:
-                archive.extractall(
-                    scratch, targets
-                )  # A damaged one ends here, with nothing changed.
+                # A damaged one ends here, with nothing changed.
+                archive.extractall(scratch, targets)
                 config = load_config(Path(scratch, path.name))
                 Ledger(default_directory(path), config).create()
                 for name, target in targets.items():
@@ -131,8 +130,11 @@ def _refuse_to_overwrite(archive: zipfile.ZipFile, path: Path, targets: dict[str
 
 def _still_to_do(path: Path) -> Iterator[str]:
     config = load_config(path)
+    sections = config.link_sections().values()
+    needed = {key for each in sections for key in each.model_fields_set}
+    needed |= {key for each in sections if not each.plain_text for key, _ in each}
     for key, file in dict.fromkeys(link_files(config)):
-        if not file.exists():
+        if key in needed and not file.exists():
             yield f"The backup has no {key}. Put it at {file}."
     if config.journal.directory:
         yield f"The state is in {default_directory(path)}. Move it to journal.directory."

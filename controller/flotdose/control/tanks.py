@@ -32,6 +32,8 @@ LEARNING_LAG = 12
 """A fault is found within this many blocks, and is then not learnt from."""
 CLEAR_SD = 6.0
 """A departure of this many standard deviations is no chance."""
+DROP = 3.0
+"""A fall of this many times the usual is not the pump's doing, unless it goes on."""
 BLOCKED = 0.3
 """A pump that delivers less than this part delivers next to nothing."""
 
@@ -75,6 +77,7 @@ class Tank:
         """Each step waits for the next, which may show that a refill had begun."""
         self._steps = deque[Step](maxlen=STRETCHES[-1] + LEARNING_LAG)
         self._refilled = self._is_low = False
+        self._drops = 0
 
     def follow(self, dose: float | None, dt: float, reagent: Reagent, tolerance: float) -> None:
         level = self.gauge.value if self.gauge.usable else None
@@ -128,7 +131,7 @@ class Tank:
         return max(level, 0.0) / per_hour if per_hour and level is not None else None
 
     def _take(self, step: Step, reagent: Reagent, tolerance: float) -> None:
-        """A rise is a refill, and so may be the steps on either side of it."""
+        """A jump is a refill or a change of drum, and so may be the steps on either side of it."""
         balance = self.balance
         noise = math.sqrt(balance.variances[0])
         rises = -step.drawn > (
@@ -136,9 +139,12 @@ class Tank:
             if balance.counts[0]
             else 0.02 * abs(self.gauge.value or 0)
         )
-        before, self._waiting = self._waiting, [] if rises or self._refilled else [step]
-        self._refilled = rises
-        if before and not rises:
+        drops = bool(balance.counts[0]) and step.drawn > 4 * noise + DROP * balance.drawn
+        self._drops = (self._drops + 1) * drops
+        jumps = rises or 0 < self._drops <= 2
+        before, self._waiting = self._waiting, [] if jumps or self._refilled else [step]
+        self._refilled = jumps
+        if before and not jumps:
             self._steps += before
             self._judge(self._k(reagent), tolerance)
             if self.balance.share is None:

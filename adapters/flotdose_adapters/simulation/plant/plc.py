@@ -57,13 +57,13 @@ class FeedBlock:
 
     stop_below_m3_h: float = 30.0
     water_below_g_l: float = 10.0
-    usual_flow: float = 0.0  # These two are retained.
+    flow: float = 0.0  # These three are retained.
+    usual_flow: float = 0.0
     usual_concentration: float = 0.0
     solids_t_h: float = 0.0
     steady: bool = False
     flow_fault: bool = False
     concentration_fault: bool = False
-    _flow: float = 0.0
     _concentration: float = 0.0
     _level_t_h: float = 0.0
     _calm_s: float = 0.0
@@ -82,8 +82,9 @@ class FeedBlock:
             v if v is not None and abs(v) < 1e6 else None for v in (flow_m3_h, concentration_g_l)
         )
         self.flow_fault, self.concentration_fault = flow is None, concentration is None
-        self._flow = min(self._flow, self.usual_flow or inf) if flow is None else flow
-        flowing = self._flow >= self.stop_below_m3_h and feed_pump_runs
+        held = min(self.flow, self.usual_flow or inf) if feed_pump_runs else self.usual_flow
+        self.flow = held if flow is None else flow
+        flowing = self.flow >= self.stop_below_m3_h and feed_pump_runs
         if not flowing:
             self._concentration = self.usual_concentration
         elif concentration is None:
@@ -95,9 +96,9 @@ class FeedBlock:
             self.solids_t_h = self._calm_s = 0.0
             self.steady, self._starting = False, True
             return
-        self.solids_t_h = self._flow * self._concentration / 1000
+        self.solids_t_h = self.flow * self._concentration / 1000
         self._judge(scan_s)
-        meters = (self._flow, self.usual_flow), (self._concentration, self.usual_concentration)
+        meters = (self.flow, self.usual_flow), (self._concentration, self.usual_concentration)
         for reading, usual in meters:
             if self._starting and reading > 1.5 * usual > 0:
                 self.solids_t_h *= usual / reading
@@ -119,7 +120,7 @@ class FeedBlock:
             self._level_t_h += min(self._step_s / 1800, 1) * (self.solids_t_h - self._level_t_h)
             if self.steady:
                 share = min(self._step_s / 7200, 1) if self.usual_flow else 1
-                self.usual_flow += share * (self._flow - self.usual_flow)
+                self.usual_flow += share * (self.flow - self.usual_flow)
                 self.usual_concentration += share * (self._concentration - self.usual_concentration)
             self._step_s = 0.0
 
@@ -150,10 +151,12 @@ class PumpBlock:
     ) -> None:
         rate, fed = self.manual_rate if self.manual_rate >= 0 else 0.0, feed.solids_t_h > 0
         if handshake.automatic:
-            self._forced, self.by_hand = False, self.by_hand and not remote
+            self._forced, self.by_hand = False, not remote
         elif self._shown not in (None, rate):
-            self._forced = self.by_hand = True
-        self._forced &= not fed
+            self._forced, self.by_hand = self._forced or not fed, True
+        else:
+            self.by_hand |= feed.steady or (fed and not rate)
+        self._forced &= not feed.steady
         if self.steady_gpt and (remote and handshake.fallback if fed else not self.by_hand):
             rate = self.steady_gpt * (feed.solids_t_h or self.steady_t_h) / GRAMS_PER_HOUR
         elif fed and remote and handshake.enable and 0 <= setpoint < 1e30:  # false for NaN
