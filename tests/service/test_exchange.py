@@ -7,6 +7,7 @@ import pytest
 from flotdose.inbox import Inbox
 from flotdose.intake.readings import UNDATED, Reading
 from flotdose.service import Outbox
+from flotdose_adapters.wording import words
 from tests.control.rig import make_settings
 
 
@@ -147,7 +148,9 @@ async def test_a_refused_setpoint_stops_the_heartbeat_but_refused_advice_does_no
     async with asyncio.TaskGroup() as tasks:
         plc.refused = {"frother_setpoint": "BadNotWritable"}
         await send(outbox, tasks, 1)
-        assert [c.detail for c in outbox.conditions()] == ["frother_setpoint: BadNotWritable"]
+        assert [words(c.detail) for c in outbox.conditions()] == [
+            "frother_setpoint: BadNotWritable"
+        ]
         assert len(plc.written) == 1
         plc.refused = {"mode": "BadNotWritable"}
         await send(outbox, tasks, 1)

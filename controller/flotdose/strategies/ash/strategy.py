@@ -11,7 +11,7 @@ from flotdose.alarms import Alarm, Condition
 from flotdose.intake.feed import FeedState
 from flotdose.intake.steady import LASTING_S, departures
 from flotdose.intake.view import View
-from flotdose.learning.response.model import log, move_weights
+from flotdose.learning.response.model import log
 from flotdose.limits import Limit
 from flotdose.reasons import Reason, Why
 from flotdose.settings.signals import CLEAN_ASH
@@ -86,7 +86,7 @@ class TargetStrategy:
         if self._hand_over.state is State.WAITING and situation.enabled:
             doses |= {name: ratio * view.load for name, ratio in view.steady.items()}
 
-        losing = self._stops_search(loss, forward) or 0 < self._loss_s < tuning.BLOCK_S
+        losing = self._stops_search(loss) or 0 < self._loss_s < tuning.BLOCK_S
         search, notes = self._search.advance(situation, law, correction, losing=losing)
         figures = {"t2": forward.t2, "spe": forward.spe, "correction": math.exp(correction)}
         if estimator.bias:
@@ -139,18 +139,18 @@ class TargetStrategy:
         if self._offsets and hand_over.state is State.CONTROLLING and view.settled:
             fade = math.exp(-view.dt / tuning.SETTLING_S)
             self._offsets = {n: gap * fade for n, gap in self._offsets.items() if abs(gap) > 1e-3}
-        if not (self._stops_search(loss, forward) or self._search.off):
+        if not (self._stops_search(loss) or self._search.off):
             self._search.learn(situation, news, estimator, usual, demand)
         return loss
 
-    def _stops_search(self, loss: Reason | None, forward: Forward) -> bool:
+    def _stops_search(self, loss: Reason | None) -> bool:
         """Whether this loss stops the search for as long as it lasts.
 
         The lack of a reagent that ash control leaves out may be the very cause, and only the search
         can find that. So it then rests for one block only, unless a line is plainly blocked.
         """
         riding_out = self._hand_over.state is State.RIDING_OUT
-        return bool(loss) and (riding_out or min(move_weights(forward.model.clean.gains)) == 1)
+        return bool(loss) and (riding_out or min(self._estimator.directions.weights) == 1)
 
     def _usual(self, situation: Situation) -> list[float]:
         """The baseline or, until there is one, the recipe. It is empty without either."""
