@@ -106,7 +106,7 @@ def _other_forms(year: pl.DataFrame, folder: Path) -> Iterator[Figure]:
         f"{peak_mb:.0f} MB",
         f"the file: {size_mb:.0f} MB",
         f"{peak_mb / size_mb:.1f}× its size",
-        "≤ 3×",
+        "≤ 6×",
     )
 
 
