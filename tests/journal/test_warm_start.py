@@ -105,3 +105,12 @@ async def test_a_history_from_the_future_is_named_and_gives_no_fresh_result(tmp_
             await bank.advance(60)
         assert now - 4 * HOUR < max(ends) < now - 2.9 * HOUR
         assert "in the future" in (said := bank.alarms()["history_failed"]) and "UTC" in said
+
+
+async def test_the_history_shows_an_analyser_before_the_service_has_heard_it_twice(tmp_path):
+    wire = {"mqtt__tags__clean_ash_sampled": "sampled"}
+    bank = Bank(tmp_path, history__files=["past.csv"], **wire)
+    export(tmp_path / "past.csv", 100)
+    assert bank.desk().clean_ash == "clean_ash"
+    await start(bank)
+    assert bank.desk().clean_ash == "clean_ash_lab"

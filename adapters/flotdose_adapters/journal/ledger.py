@@ -61,7 +61,7 @@ class Ledger:
         read: Callable[[Path, Query], Iterable[Event]] = _read,
     ) -> None:
         """Another `journal` is an imported history, which people do not change."""
-        self.settings, self.path = settings, directory / LEDGER
+        self.settings, self.directory, self.path = settings, directory, directory / LEDGER
         self._journal, self._is_history = directory / journal, journal != JOURNAL
         self._labels, self._assays, self._read = Labels(settings), settings.assays, read
 

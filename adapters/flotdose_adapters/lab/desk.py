@@ -19,6 +19,7 @@ from flotdose.settings.tags import SAMPLED
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.journal.database import JOURNAL, opened
 from flotdose_adapters.journal.ledger import BY_TAG, Ledger, Sample, in_force, samples
+from flotdose_adapters.journal.period import IMPORTED
 from flotdose_adapters.journal.records import Configured, Event
 from flotdose_adapters.times import local
 from flotdose_adapters.translation import term, tr
@@ -301,5 +302,6 @@ def _is_analyser(ledger: Ledger, name: str, wired: Collection[str]) -> bool:
     """A tag may also carry a lab's results. Those are rarer, and usually come with their time."""
     if name not in wired or name == CLEAN_ASH_LAB:
         return False
-    spacing_s = ledger.spacing_s(name)
+    history = Ledger(ledger.directory, ledger.settings, IMPORTED)
+    spacing_s = [*ledger.spacing_s(name), *history.spacing_s(name)][:11]
     return median(spacing_s) <= LAB_PERIOD_S if spacing_s else name + SAMPLED not in wired
