@@ -77,7 +77,7 @@ class Tank:
         """Each step waits for the next, which may show that a refill had begun."""
         self._steps = deque[Step](maxlen=STRETCHES[-1] + LEARNING_LAG)
         self._refilled = self._is_low = False
-        self._drops = 0
+        self._drops, self._read_at = 0, self.gauge.time
 
     def follow(self, dose: float | None, dt: float, reagent: Reagent, tolerance: float) -> None:
         level = self.gauge.value if self.gauge.usable else None
@@ -89,8 +89,10 @@ class Tank:
             return
         self._pumped += dose * dt
         self._open_s += dt
-        self._levels.append(level)
-        self._volumes.append(self._pumped)
+        if self.gauge.time != self._read_at or not self._levels:  # One reading has one vote.
+            self._read_at = self.gauge.time
+            self._levels.append(level)
+            self._volumes.append(self._pumped)
         if self._open_s >= BLOCK_S:
             level, volume, last = median(self._levels), median(self._volumes), self._last
             self._levels, self._volumes, self._open_s, self._last = [], [], 0.0, (level, volume)
