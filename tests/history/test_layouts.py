@@ -227,3 +227,11 @@ def test_values_and_qualities_may_be_named_in_other_languages(read):
     rows = "".join(f"Caudal,2027-03-15 08:0{m},{m}0,{192 if m else 24}\n" for m in range(4))
     series = read(f"Variable,Fecha,Valor,Calidad\n{rows}").series
     assert {name: each.values.tolist() for name, each in series.items()} == {"Caudal": [10, 20, 30]}
+
+
+def test_a_table_may_end_above_the_one_beside_it(read):
+    left = [f"F{day},2027-03-{day} 08:00,2{day % 3}" for day in range(13, 29)]
+    right = [f"P{day},2027-03-{day} 08:00,1{day % 2}" for day in range(13, 25)] + [",,"] * 4
+    rows = "".join(f"{one},,{other}\n" for one, other in zip(left, right, strict=True))
+    series = read(f"Sample,Collected on,Feed ash,,Sample,Taken on,Clean ash\n{rows}").series
+    assert [len(each.values) for each in series.values()] == [16, 12]

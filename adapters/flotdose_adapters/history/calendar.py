@@ -78,7 +78,11 @@ def _times(
 ) -> Times | None:
     seconds, own = stamps.seconds, dates.codes > 0
     if dates is stamps.dates and stamps.has_dates:  # A date alone is its midnight.
-        bare = own & ~_closes_a_day(stamps) if stamps.has_clocks else own | _labelled(table)
+        bare = (
+            own & ~_closes_a_day(stamps)
+            if stamps.has_clocks
+            else own | _labelled(table, column.side)
+        )
         seconds = np.where(np.isnan(seconds) & bare, 0, seconds)
     inherited = ~own & np.isfinite(seconds)
     if inherited.any():
@@ -112,11 +116,12 @@ def _closes_a_day(stamps: Stamps) -> Mask:
     return closes
 
 
-def _labelled(table: Table) -> Mask:
+def _labelled(table: Table, side: int) -> Mask:
     """The rows with a text, such as a shift, beside which a blank date is a merged cell."""
     labelled = np.zeros(table.rows, bool)
     for column in table.having("text"):
-        labelled |= column.cells.matching(".")
+        if column.side == side:
+            labelled |= column.cells.matching(".")
     return labelled
 
 
