@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from flotdose_adapters.dashboard.users import TRIES, set_user
+from flotdose_adapters.lab.desk import Entry
 from tests.dashboard.room import HOSTILE, PASSWORD, control_room
 from tests.processes import invoked
 
@@ -104,3 +105,17 @@ async def test_an_entry_for_a_dead_service_is_stored_for_it(bank, users, tmp_pat
     async with control_room(other, users=users) as room:
         status, words = await post(bank, room)
     assert status == 200 and "will count once the service is back" in words
+
+
+async def test_the_page_stands_between_a_withdrawal_and_the_next_cycle(bank, room):
+    await bank.enter(Entry({"clean_ash_lab": 10.9}, bank.now() - 600))
+    await room.until("/banks/bank/live", "10.90")
+    await bank.enter(Entry({"clean_ash_lab": None}, sample="1"), tell=False)
+    await bank._follower.catch_up()
+    assert "10.90" not in await room.until("/banks/bank/live", "Clean ash lab –")
+
+
+async def test_a_form_from_before_the_analyser_was_known_loses_no_clean_ash(bank, room):
+    older_form = {"ash.clean_ash": "10.9", "ash.feed_ash": "25"}
+    status, receipt = await post(bank, room, value="", **older_form)
+    assert status == 200 and "clean_ash_lab = 10.9" in receipt

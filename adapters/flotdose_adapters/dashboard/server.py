@@ -17,6 +17,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from flotdose.errors import InputError
+from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB
 from flotdose_adapters import typed
 from flotdose_adapters.dashboard import screens
 from flotdose_adapters.dashboard.banks import FRESH_S, Bank, Status, following
@@ -177,6 +178,8 @@ def _enter(bank: Bank, form: Mapping[str, str], by: str) -> str:
         entry = Entry(dict.fromkeys(desk.find(sample).results), sample=sample)
         return receipts.entered(desk, directory, entry, by, now)
     texts = {name: form[f"ash.{name}"].strip() for name in fields}
+    if desk.clean_ash in texts:  # The form may be from before an analyser was known as one.
+        texts[desk.clean_ash] = (form[f"ash.{CLEAN_ASH_LAB}"] or form[f"ash.{CLEAN_ASH}"]).strip()
     if not any(texts.values()):
         raise InputError(tr("Give at least one result."))
     entry = Entry(

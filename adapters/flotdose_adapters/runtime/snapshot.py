@@ -22,7 +22,7 @@ def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
     decision, settings = cycle.decision, cycle.decision.settings
     figures, explanations = decision.advice.figures or {}, explained(decision)
     known = settings.signals | settings.assays
-    shown = settings.signals.keys() | states.keys() - decision.view.lost.keys()
+    shown = settings.signals.keys() | {name for name, each in states.items() if each.is_current}
     signals = {name: signal for name, signal in known.items() if name in shown}
     yield_pct, assumed_feed_ash = yield_of(decision)
     search = decision.advice.search
@@ -56,7 +56,7 @@ def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
         "assays": [name for name, signal in signals.items() if signal.assay],
         "indicators": settings.indicators,
         "not_good": [name for name in signals if not _is_good(states[name])],
-        "not_current": list(decision.view.lost),
+        "not_current": [name for name in signals if not states[name].is_current],
         "doses": {
             name: _dose(name, states[name].value, decision, explanations.get(name))
             for name in settings.reagents
@@ -82,7 +82,7 @@ def _is_good(state: InputState) -> bool:
 
 
 def _input(state: InputState, unit: str) -> dict[str, Any]:
-    value, age_s, quality = state
+    value, age_s, quality, _ = state
     return {
         "value": value,
         "unit": unit,

@@ -118,6 +118,9 @@ class Assay(Screen):
     def aged_from(self) -> float:
         return max(self.excused_until, -math.inf if self.time is None else self.time)
 
+    def is_stale(self, now: float) -> bool:
+        return now - self.aged_from > self.signal.stale_s
+
     def resume(self, result: Result) -> None:
         """Remember the tag's last result from before a restart, so that it is not news again."""
         self._seen = Reading(result.value, result.reported, result.sampled)

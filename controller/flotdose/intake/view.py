@@ -75,6 +75,7 @@ class InputState(NamedTuple):
     age_s: float | None
     """For an assay, it counts from the sampling."""
     quality: Reason
+    is_current: bool
 
 
 class Intake:
@@ -138,15 +139,17 @@ class Intake:
         return {name: now - assay.aged_from for name, assay in assays} if now else {}
 
     def states(self) -> dict[str, InputState]:
+        """They show a person's entry at once, and so may be newer than the last view."""
         now, states = self._before or 0.0, {}
+        lost = self._lost(now)
         for name, screen in self._screens.items():
-            stale = isinstance(screen, Assay) and now - screen.aged_from > screen.signal.stale_s
+            stale = isinstance(screen, Assay) and screen.is_stale(now)
             quality = Why.QUALITY(quality=Quality.STALE) if stale else screen.describe()
             age_s = None if screen.time is None else max(0.0, now - screen.time)
-            states[name] = InputState(screen.value, age_s, quality)
+            states[name] = InputState(screen.value, age_s, quality, name not in lost)
         for name, pump in self.pumps.items():
             dose = pump.value and max(pump.value, 0.0) if pump.usable else None
-            states[name] = InputState(dose, None, pump.describe())
+            states[name] = InputState(dose, None, pump.describe(), pump.usable)
         return states
 
     def enter(self, result: Result, newest: Result | None, *, withdrawn: bool) -> None:
@@ -195,7 +198,8 @@ class Intake:
         self._entered.clear()
         results += self._take_assays(now, dt, readings)
         values = {name: s.value for name, s in self._screens.items() if s.value is not None}
-        lost, obstacle, conditions = self._faults(now)
+        lost = self._lost(now)
+        obstacle, conditions = self._faults(now, lost)
 
         in_use = self._take_pumps(now, readings)
         doses = in_use if len(in_use) == len(self.pumps) else None
@@ -264,30 +268,32 @@ class Intake:
         good = ((name, pump.value) for name, pump in self.pumps.items() if pump.usable)
         return {name: max(0.0, dose) for name, dose in good if dose is not None}
 
-    def _faults(self, now: float) -> tuple[dict[str, Reason], Reason | None, list[Condition]]:
+    def _lost(self, now: float) -> dict[str, Reason]:
         lost = {name: gauge.describe() for name, gauge in self.gauges.items() if not gauge.usable}
+        for name, assay in self.assays.items():
+            if (is_stale := assay.is_stale(now)) or assay.time is None:
+                lost[name] = Why.QUALITY(quality=Quality.STALE if is_stale else Quality.MISSING)
+        return lost
+
+    def _faults(
+        self, now: float, lost: Mapping[str, Reason]
+    ) -> tuple[Reason | None, list[Condition]]:
         conditions, obstacles = list(self.feed.conditions()), []
         for name, why in lost.items():
-            if name in self._indicators or not self.feed.needs(name):
+            if name in self.assays or name in self._indicators or not self.feed.needs(name):
                 continue
             if essential := self.gauges[name].signal.essential:
                 obstacles.append(Why.LOST(signal=name, state=why))
             alarm = Alarm.INPUT_LOST if essential else Alarm.SIGNAL_FAULT
             conditions.append(Condition(alarm, name, why))
+        is_fed = self.feed.state is not FeedState.STOPPED
         for name, assay in self.assays.items():
-            too_old = now - assay.aged_from > assay.signal.stale_s
-            if too_old or assay.time is None:
-                lost[name] = Why.QUALITY(quality=Quality.STALE if too_old else Quality.MISSING)
-            if (
-                too_old
-                and self.feed.state is not FeedState.STOPPED
-                and name in self._settings.signals
-            ):
+            if name in lost and is_fed and name in self._settings.signals and assay.is_stale(now):
                 age_s = now - (assay.aged_from if assay.time is None else assay.time)
                 conditions.append(Condition(Alarm.ASH_STALE, name, Why.AGE(minutes=age_s / 60)))
             if assay.quality in _REJECTED and not assay.idle:
                 conditions.append(Condition(Alarm.ASSAY_REJECTED, name, assay.describe()))
-        return lost, Why.SEVERAL(reasons=obstacles) if obstacles else None, conditions
+        return Why.SEVERAL(reasons=obstacles) if obstacles else None, conditions
 
 
 def views(frames: Iterable[Frame], settings: Settings) -> Iterator[View]:
