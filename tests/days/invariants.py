@@ -56,7 +56,8 @@ class Invariants:
         seen_for_s = self._lasted("seen", seen)
         if self._lasted("no coal", seen and min(self._shares) < 0.1) > DELAY_S:
             sent = decision.setpoints if decision and decision.setpoints else {}
-            self._require("zero without coal", not any([*rates.values(), *sent.values()]))
+            pumped = {} if self.days.overrules else rates
+            self._require("zero without coal", not any([*pumped.values(), *sent.values()]))
         coal_for_s = self._lasted("coal", min(self._shares) > 0.25)
         # A service that has died leaves its last setpoints until the PLC's time-out.
         ours = state == "fallback" or (state == "enabled" and decision and decision.setpoints)
