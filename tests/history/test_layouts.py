@@ -1,5 +1,6 @@
 """However a file is laid out or saved, the same readings come out."""
 
+import numpy as np
 import pytest
 
 from flotdose.errors import InputError
@@ -235,3 +236,24 @@ def test_a_table_may_end_above_the_one_beside_it(read):
     rows = "".join(f"{one},,{other}\n" for one, other in zip(left, right, strict=True))
     series = read(f"Sample,Collected on,Feed ash,,Sample,Taken on,Clean ash\n{rows}").series
     assert [len(each.values) for each in series.values()] == [16, 12]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
+def test_a_block_for_each_day_with_notes_of_two_lines(read, encoding):
+    def day(number):
+        rows = "".join(f'{hour}:00,{number}.{hour:02},"two\nlines"\n' for hour in range(24))
+        return f"浮选化验\nDate:,2027-01-{number}\nTime,ash,note\n{rows}Average,1,\n"
+
+    ash = read("".join(map(day, range(13, 25))).encode(encoding)).series["ash"]
+    assert np.diff(ash.times).tolist() == [3600] * (12 * 24 - 1)
+
+
+def test_files_with_one_header_keep_their_own_date_order_and_decimal_mark(read):
+    history = read("time;a;b\n13/01/2027;1.204;0,5\n", "time;a;b\n01/14/2027;1.204;0.5\n")
+    assert history.series["a"].values.tolist() == [1204, 1.204]
+    assert np.diff(history.series["a"].times) == 86_400
+
+
+def test_files_with_one_header_may_spell_their_times_differently(read):
+    history = read("time,a\n2027-01-14 13:30,1\n", "time,a\n46402.5625,2\n")
+    assert np.diff(history.series["a"].times) == 86_400

@@ -49,10 +49,9 @@ def test_no_name_is_needed_to_find_the_tags(read, tags, offset_s, in_blocks):
     "text",
     [
         log("time,Ort,ash", "North", "South", levels=(10, 10)),
-        log("time,Ort,ash", "North", "South", levels=(9, 14), offset_s=3600, in_blocks=True),
-        log("time,Ort,ash", "1", "2", levels=(9, 14), offset_s=30),
+        log("time,Ort,ash", "North", "South", levels=(9, 14)),
     ],
-    ids=["one level", "one after the other", "numbers at even steps"],
+    ids=["one level", "two levels"],
 )
 def test_an_unclear_label_is_refused_until_an_option_settles_it(read, text):
     with pytest.raises(InputError, match=r"'Ort'.*--tag-column 'Ort'.*--tag-column 'none'"):
@@ -106,10 +105,20 @@ def test_a_merged_label_holds_for_the_rows_below(read):
     assert means(read("\n".join(["Stream,time,ash", *rows]))) == {"Clean ash": 10, "Tails ash": 50}
 
 
-def test_a_slow_tag_among_a_fast_one_is_found(read):
+def test_labels_that_follow_one_another_are_remarked_whatever_their_levels(read):
+    text = log("time,Ort,ash", "North", "South", levels=(9, 14), offset_s=3600, in_blocks=True)
+    assert "--tag-column 'Ort'" in read(text).notes[0]
+    assert means(read(text, tag_column="Ort")) == {"North": 9.5, "South": 14.5}
+
+
+def test_a_slow_tag_among_a_fast_one_is_never_merged(read):
     fast = [f"{stamp(n * 60)},a,600" for n in range(40)]
     slow = [f"{stamp(n * 600 + 11)},b,10" for n in range(4)]
-    assert means(read("\n".join(["time,k,x", *sorted(fast + slow)]))) == {"a": 600, "b": 10}
+    text = "\n".join(["time,k,x", *sorted(fast + slow)])
+    with pytest.raises(InputError, match="--tag-column 'k'"):
+        read(text)
+    assert means(read(text, tag_column="k")) == means(read(text.replace(",x", ",value")))
+    assert means(read(text, tag_column="k")) == {"a": 600, "b": 10}
 
 
 def test_the_names_of_signals_are_tags_at_any_level(read):

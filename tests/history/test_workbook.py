@@ -6,9 +6,8 @@ import xlsxwriter
 
 from flotdose.errors import InputError
 from flotdose_adapters.history import limits as size
-from flotdose_adapters.history.config import ReadOptions
-from flotdose_adapters.history.reader import read_history
 from flotdose_adapters.history.series import iso
+from tests.history.conftest import read_twice
 
 MORNING = datetime.fromisoformat("2027-01-14 08:00")
 TABLE = [["time", "flow"], [MORNING, 600.5]]
@@ -33,12 +32,12 @@ def book(tmp_path):
 def test_every_sheet_with_times_is_read(book):
     lab = [["Date", "Time", "ash"], [date(2027, 1, 14), time(7, 15), "10,5"]]
     path = book(Cover=[["Bank 1"]], Empty=[], Feed=TABLE, Lab=lab, Sums=[["flow"], [5]])
-    history = read_history([path])
+    history = read_twice([path])
     assert {name: (iso(*s.times), *s.values) for name, s in history.series.items()} == {
         "flow": ("2027-01-14T08:00:00Z", 600.5),
         "ash": ("2027-01-14T07:15:00Z", 10.5),
     }
-    assert list(read_history([path], ReadOptions(sheet="Lab")).series) == ["ash"]
+    assert list(read_twice([path], sheet="Lab").series) == ["ash"]
 
 
 def hours(start_min, level, day=14):
@@ -53,17 +52,18 @@ def means(history):
 @pytest.mark.parametrize("offset_min", [0, 20])
 def test_sheets_for_the_same_period_stay_apart(book, offset_min):
     path = book(North=hours(0, 9), South=hours(offset_min, 9.1))
-    assert means(read_history([path])) == {"North ash": 9.2, "South ash": 9.3}
-    assert means(read_history([path], ReadOptions(tag_column="none"))) == {"ash": 9.25}
+    assert means(read_twice([path])) == {"North ash": 9.2, "South ash": 9.3}
+    assert means(read_twice([path], tag_column="none")) == {"ash": 9.25}
 
 
-def test_sheets_that_follow_one_another_join_unless_their_levels_differ(book):
-    assert means(read_history([book(Jan=hours(0, 9), Feb=hours(0, 12, 15))])) == {"ash": 10.7}
-    assert "joined" in read_history([book(Old=hours(0, 9), New=hours(0, 9, 15))]).notes[0]
+def test_sheets_that_follow_one_another_join_unless_they_name_banks(book):
+    assert means(read_twice([book(Jan=hours(0, 9), Feb=hours(0, 12, 15))])) == {"ash": 10.7}
+    assert "joined" in read_twice([book(Old=hours(0, 9), New=hours(0, 9, 15))]).notes[0]
+    banks = {"Bank 1": hours(0, 9), "Bank 2": hours(0, 9, 15)}
+    assert list(read_twice([book(**banks)]).series) == ["Bank 1 ash", "Bank 2 ash"]
     path = book(North=hours(0, 9), South=hours(0, 12, 15))
-    with pytest.raises(InputError, match="--tag-column sheet"):
-        read_history([path])
-    assert list(read_history([path], ReadOptions(tag_column="sheet")).series) == [
+    assert "--tag-column sheet" in read_twice([path]).notes[0]
+    assert list(read_twice([path], tag_column="sheet").series) == [
         "North ash",
         "South ash",
     ]
@@ -74,7 +74,7 @@ def test_sheets_that_follow_one_another_join_unless_their_levels_differ(book):
 )
 def test_a_sheets_name_gives_its_date(book, names):
     rows = [["2027年1月 浮选化验"], ["时间", "ash"], [time(20), 10], [time(2), 11]]
-    ash = read_history([book(**dict.fromkeys(names, rows))]).series["ash"]
+    ash = read_twice([book(**dict.fromkeys(names, rows))]).series["ash"]
     assert [iso(each)[5:13] for each in ash.times] == [
         "01-14T20",
         "01-15T02",
@@ -86,7 +86,7 @@ def test_a_sheets_name_gives_its_date(book, names):
 def test_a_title_that_contradicts_the_sheets_name_is_refused(book):
     rows = [["Date", date(2027, 1, 13)], ["time", "ash"], [time(8), 10], [time(9), 11]]
     with pytest.raises(InputError, match="names several: 2027-01-13, 2027-01-14"):
-        read_history([book(**{"2027-01-14": rows})])
+        read_twice([book(**{"2027-01-14": rows})])
 
 
 def test_a_cell_shown_in_per_cent_is_read_as_shown(tmp_path):
@@ -95,7 +95,7 @@ def test_a_cell_shown_in_per_cent_is_read_as_shown(tmp_path):
         sheet.write_row(1, 2, ["yield", "ratio", "typed"])
         for column, shown in enumerate(["0.0%", "0.00", '0.0"%"'], 2):
             sheet.write(2, column, 0.5, workbook.add_format({"num_format": shown}))
-    assert means(read_history([tmp_path / "book.xlsx"])) == {
+    assert means(read_twice([tmp_path / "book.xlsx"])) == {
         "yield": 50,
         "ratio": 0.5,
         "typed": 0.5,
@@ -104,20 +104,20 @@ def test_a_cell_shown_in_per_cent_is_read_as_shown(tmp_path):
 
 def test_a_missing_sheet_lists_those_that_exist(book):
     with pytest.raises(InputError, match="It has: Feed"):
-        read_history([book(Feed=TABLE)], ReadOptions(sheet="Lab"))
+        read_twice([book(Feed=TABLE)], sheet="Lab")
 
 
 def test_a_damaged_workbook_is_refused(book):
     path = book(Feed=TABLE)
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(InputError, match="not a readable workbook"):
-        read_history([path])
+        read_twice([path])
 
 
 @pytest.mark.parametrize("stray", ["XFD1048576", "CZ1048576"])
 def test_a_far_cell_is_refused_before_its_grid_is_made(book, stray):
     with pytest.raises(InputError, match="more than the limit"):
-        read_history([book(stray, Feed=TABLE)])
+        read_twice([book(stray, Feed=TABLE)])
 
 
 def test_the_size_that_counts_is_the_unpacked_one(book, monkeypatch):
@@ -126,6 +126,6 @@ def test_the_size_that_counts_is_the_unpacked_one(book, monkeypatch):
     with zipfile.ZipFile(padded, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.bin", bytes(2_000_000))
     with pytest.raises(InputError, match="limit of 1 MB"):
-        read_history([padded])
+        read_twice([padded])
     with pytest.raises(InputError, match="limit of 1 MB"):
-        read_history([book(Feed=TABLE + [["x" * 30_000]] * 100)])
+        read_twice([book(Feed=TABLE + [["x" * 30_000]] * 100)])

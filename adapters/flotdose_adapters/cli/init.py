@@ -13,7 +13,7 @@ from flotdose_adapters.commissioning.plausibility import check_workable
 from flotdose_adapters.commissioning.proposal import propose
 from flotdose_adapters.commissioning.remarks import remarks
 from flotdose_adapters.config.render import render_config
-from flotdose_adapters.history.config import HistoryConfig, ReadOptions
+from flotdose_adapters.history.config import HINTS, HistoryConfig, ReadOptions
 
 SPAN = Between(0, LONGEST_SPAN_S / 60)
 
@@ -68,8 +68,10 @@ def command(
 
     history = read_aloud(files, options) if files else None
     paths = tuple(_seen_from(output, file) for file in files)
-    zone = {"time_zone": history.zone} if history and history.zone else {}
-    source = HistoryConfig(files=paths, **options.model_dump(exclude_unset=True) | zone)
+    stored = options.model_dump(exclude_unset=True, exclude=HINTS)
+    stored |= {"time_zone": history.zone} if history and history.zone else {}
+    stored |= {"layout": history.layout.as_data()} if history else {}
+    source = HistoryConfig(files=paths, **stored)
     config = propose(
         history,
         clean_ash,

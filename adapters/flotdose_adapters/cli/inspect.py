@@ -20,6 +20,9 @@ def command(files: tuple[Path, ...], as_json: bool, options: ReadOptions) -> Non
     signals = describe(history)
     if as_json:
         read = {"signals": signals, "time_zone": history.zone, "notes": history.notes}
-        click.echo(json.dumps(read, indent=2))
+        click.echo(json.dumps(read | {"layout": history.layout.as_data()}, indent=2))
     else:
+        from flotdose_adapters.config.render import render_layout  # It loads every link's config.
+
         show(signals)
+        click.echo(f"\nThe files were read by this layout:\n{render_layout(history.layout)}")

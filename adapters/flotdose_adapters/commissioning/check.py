@@ -19,7 +19,7 @@ from flotdose.settings.tags import PLC_HEARTBEAT, Tag
 from flotdose_adapters.commissioning.slips import find_slips
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.history.config import HistoryConfig
-from flotdose_adapters.history.reader import read_history
+from flotdose_adapters.history.reader import read_configured
 from flotdose_adapters.history.series import misdated
 from flotdose_adapters.links.base import BaseLink
 from flotdose_adapters.links.protocols import new_link
@@ -92,7 +92,7 @@ def _of_history(section: HistoryConfig) -> Iterator[Finding]:
     """Files that are gone may have been imported, so only the service can miss them."""
     if section.files and all(map(os.path.exists, section.files)):
         try:
-            fault = misdated(read_history(section.files, section), time.time())
+            fault = misdated(read_configured(section), time.time())
         except (InputError, OSError) as error:
             fault = str(error)
         if fault:

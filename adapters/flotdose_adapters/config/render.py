@@ -10,6 +10,7 @@ import tomlkit
 
 from flotdose.settings.signals import KNOWN_SIGNALS
 from flotdose_adapters.config.schema import Config
+from flotdose_adapters.history.layout import Layout
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _KINDS = {"string": "text", "boolean": "true or false", "array": "list", "object": "table"}
@@ -113,16 +114,24 @@ def render_config(config: Config, heading: str = "") -> str:
     keys = {key.name: key for key in config_keys()}
     lines = [line for text in (*heading.splitlines(), REFERENCE) for line in _comment(text)]
     for name in (name for name in dict.fromkeys([*ORDER, *keys]) if given.get(name)):
-        if entry := keys[name].entry:
-            for each, table in given[name].items():
-                lines += _table(entry, f"{name}.{toml_key(each)}", table, explained)
-        else:
-            lines += _table(keys[name], name, given[name], explained)
+        lines += _table(keys[name], name, given[name], explained)
     return "\n".join(lines) + "\n" + ("" if config.link_sections() else LINKS)
 
 
+def render_layout(layout: Layout) -> str:
+    """The lines of a config that hold it, without comments."""
+    history = next(key for key in config_keys() if key.name == "history")
+    lines = _table(history, "history", {"layout": layout.as_data()}, set())
+    return "\n".join(line for line in lines if not line.startswith("#"))
+
+
 def _table(key: Key, path: str, given: dict[str, Any], explained: set[str]) -> Iterator[str]:
-    yield f"\n[{path}]"
+    if key.entry and key.entry.keys:
+        for name, table in given.items():
+            yield from _table(key.entry, f"{path}.{toml_key(name)}", table, explained)
+        return
+    if key.entry or not given or any(e.name in given and not e.is_table for e in key.keys):
+        yield f"\n[{path}]"
     if key.entry:
         yield from (f"{toml_key(name)} = {toml(value)}" for name, value in given.items())
     for each in key.keys:

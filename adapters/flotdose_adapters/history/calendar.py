@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
+import polars as pl
 
 from flotdose.errors import InputError
-from flotdose_adapters.history.blocks import Block
-from flotdose_adapters.history.cells import Coded, Mask, changes
-from flotdose_adapters.history.config import DateOrder, ReadOptions
+from flotdose_adapters.history.cells import Mask, changes, codes, filled, renamed, sample, words
 from flotdose_adapters.history.dates import (
     DAY_S,
     ORDERS,
@@ -25,130 +25,144 @@ from flotdose_adapters.history.dates import (
     possible_orders,
     year_in,
 )
+from flotdose_adapters.history.layout import DateOrder, Names
+from flotdose_adapters.history.names import DATE_NAME, plain
 from flotdose_adapters.history.series import Floats
-from flotdose_adapters.history.table import Column, Table
-from flotdose_adapters.history.times import Stamps
+from flotdose_adapters.history.tables import Block, Table, column_kind
+from flotdose_adapters.history.times import Stamps, read_stamps
 
 ORDER_FIX = "--date-order dmy, mdy or ymd (history.date_order in a config)"
 HALF_YEAR_S = 183 * DAY_S
 _OF_THE_PAPER = re.compile(
     r"(?i)(print|export|creat|generat|issued|revis|打印|导出|制表|填表)\D*\S*"
 )
-Dates = dict[int, list[str]]  # those of each block, in their order
+_PART_NAMES = {  # By the mark that follows each in a stamp that we read.
+    "年": "year|年份?",
+    "月": "month|月份?",
+    "日": "day|日期?",
+    "时": "hour|时",
+    "分": "minute|分",
+    "秒": "second|秒",
+}
+
+
+class NoDate(InputError):
+    """Times of day have no date anywhere."""
 
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """These are a column's times as they are written, in seconds since 1970."""
+    """A column's times as they are written, in seconds since 1970."""
 
-    column: Column
-    wall_s: Floats  # NaN where there is no such time
-    in_utc: Mask
-    inherited: Mask  # the rows that have no date of their own
-    day_s: Floats | None  # the dates, if they stand apart and so may be those of production days
-    span_s: float
-
-
-def read_times(table: Table, options: ReadOptions, notes: list[str]) -> list[Times]:
-    """Each time of day takes the nearest column of bare dates, which is then no time itself."""
-    stamps = {column: column.stamps for column in table.columns if column.stamps}
-    clocks = [column for column, each in stamps.items() if not each.has_dates]
-    days = [c for c, each in stamps.items() if clocks and c not in clocks and not each.has_clocks]
-    found, used = [], set()
-    for column, each in stamps.items():
-        dates = each.dates
-        if column in clocks and days:
-            at = table.columns.index
-            used.add(nearest := min(days, key=lambda day: abs(at(day) - at(column))))
-            dates = stamps[nearest].dates
-        elif column in clocks and len(clocks) < len(stamps):
-            continue
-        if times := _times(table, column, each, dates, options, notes):
-            found.append(times)
-    return [times for times in found if times.column not in used]
+    stamps: Stamps  # With each row's date filled in.
+    wall_s: Floats  # NaN where there is no such time.
+    day_s: Floats
+    inherited: Mask  # The rows that have no date of their own.
+    note: str | None
 
 
-def _times(
-    table: Table,
-    column: Column,
-    stamps: Stamps,
-    dates: Coded,
-    options: ReadOptions,
-    notes: list[str],
-) -> Times | None:
-    seconds, own = stamps.seconds, dates.codes > 0
-    if dates is stamps.dates and stamps.has_dates:  # A date alone is its midnight.
-        bare = (
-            own & ~_closes_a_day(stamps)
-            if stamps.has_clocks
-            else own | _labelled(table, column.side)
-        )
+def date_parts(names: Names) -> dict[str, str]:
+    """The columns of month and day, and perhaps of year, hour, minute and second."""
+    pairs = ((mark, name) for mark in _PART_NAMES for name in names)
+    parts = {mark: name for mark, name in pairs if re.fullmatch(_PART_NAMES[mark], plain(name))}
+    # An hour alone is a time of day like any other.
+    marks = [*_PART_NAMES] if {"时", "分"} <= parts.keys() else "年月日"
+    return {m: parts[m] for m in marks if m in parts} if {"月", "日"} <= parts.keys() else {}
+
+
+def stamps_of(table: Table, names: Names, *, are_dates: bool = False) -> Stamps:
+    """The last name is that of the time column, and the others hold its date."""
+    if names not in table.stamps:
+        cells, place = table.cells, f"{table.place}, {names[-1]!r}"
+        if parts := date_parts(names):
+            spelt = pl.concat_str(pl.lit(cells[n].forward_fill() + m) for m, n in parts.items())
+            stamps = read_stamps(pl.select(spelt).to_series(), place, are_dates=True)
+        elif names[1:]:
+            stamps = stamps_of(table, names[:1], are_dates=True)
+        else:
+            are_dates |= bool(DATE_NAME.fullmatch(plain(names[0])))
+            stamps = read_stamps(cells[names[0]], place, are_dates=are_dates)
+        if names[1:] and names[-1] not in parts.values():
+            stamps = replace(stamps_of(table, names[-1:]), dates=stamps.dates, apart=True)
+        table.stamps[names] = stamps
+    return table.stamps[names]
+
+
+def dated_stamps(table: Table, names: Names) -> tuple[Stamps, Mask, str | None]:
+    """With each row's date filled in, the rows that had none, and what to say of that."""
+    stamps, name, note = stamps_of(table, names), names[-1], None
+    dates, seconds, own = stamps.dates, stamps.seconds, filled(stamps.dates)
+    if stamps.has_dates and not stamps.apart:  # A date alone is its midnight.
+        bare = own & ~_closes_a_day(stamps) if stamps.has_clocks else own | _labelled(table, name)
         seconds = np.where(np.isnan(seconds) & bare, 0, seconds)
-    inherited = ~own & np.isfinite(seconds)
-    if inherited.any():
-        above = dates.renamed(lambda date: date if re.search(r"\d", date) else "")
-        dates = dates.otherwise(above.filled_down(_sheet_starts(table)))
-        if np.any(undated := inherited & (dates.codes == 0)):
-            dates = dates.otherwise(_dates_around(table, undated, column, notes))
-    if not dates.codes.any():
-        notes.append(
-            f"{table.place}: {column.name!r} has times of day, but no date stands in a column, "
-            "the title, or the name of the sheet or the file."
+    if (inherited := ~own & np.isfinite(seconds)).any():
+        above = renamed(dates, lambda date: date if re.search(r"\d", date) else None)
+        rows = pl.DataFrame({"above": above, "section": _sections(table)})
+        dates = dates.fill_null(
+            rows.select(pl.col("above").forward_fill().over("section"))["above"]
         )
-        return None
-    day_s = _midnights(table, dates, seconds, options, notes)
-    wall_s = day_s + seconds
-    wall_s[np.isinf(wall_s)] = np.nan
+    if around := _dates_around(table, inherited & ~filled(dates)):
+        by_block = pl.Series([around.get(index) for index in range(len(table.blocks))])
+        dates = dates.fill_null(by_block.gather(table.block_of))
+        note = (
+            f"{table.place}: the times in {name!r} take their date from the title or the name of "
+            f"the sheet or the file, such as {next(iter(around.values()))}."
+        )
+    if not dates.count():
+        raise NoDate(
+            f"{table.place}: {name!r} has times of day, but no date stands in a column, the "
+            "title, or the name of the sheet or the file."
+        )
+    return replace(stamps, dates=dates, seconds=seconds), inherited, note
+
+
+def read_times(table: Table, names: Names, order: DateOrder | None, year: int | None) -> Times:
+    stamps, inherited, note = dated_stamps(table, names)
+    day_s = _midnights(table, stamps.dates, order, year)
+    wall_s = np.where(np.isinf(stamps.seconds), np.nan, day_s + stamps.seconds)
     if np.isnan(wall_s).all():
-        raise InputError(
-            f"{table.place}: cannot read {column.cells.sample[0][:80]!r} in {column.name!r} as a "
-            "time. Write times like 2027-01-31 08:00:00."
-        )
-    apart = dates is not stamps.dates
-    return Times(column, wall_s, stamps.in_utc, inherited, day_s if apart else None, stamps.span_s)
+        raise unreadable(table, names[-1])
+    return Times(stamps, wall_s, day_s, inherited, note)
+
+
+def unreadable(table: Table, name: str) -> InputError:
+    return InputError(
+        f"{table.place}: cannot read {sample(table.cells[name])[0][:80]!r} in {name!r} as a time. "
+        "Write times like 2027-01-31 08:00:00."
+    )
 
 
 def _closes_a_day(stamps: Stamps) -> Mask:
     """A date alone below that day's rising times is no midnight, but a total or a remark."""
-    seconds, new = stamps.seconds, changes(stamps.dates.codes)
+    seconds, new = stamps.seconds, changes(codes(stamps.dates))
     closes = np.zeros(len(new), bool)
     closes[2:] = ~new[2:] & ~new[1:-1] & (seconds[1:-1] > seconds[:-2]) & np.append(new[3:], True)
     return closes
 
 
-def _labelled(table: Table, side: int) -> Mask:
+def _labelled(table: Table, time: str) -> Mask:
     """The rows with a text, such as a shift, beside which a blank date is a merged cell."""
-    labelled = np.zeros(table.rows, bool)
-    for column in table.having("text"):
-        if column.side == side:
-            labelled |= column.cells.matching(".")
+    labelled = np.zeros(table.cells.height, bool)
+    for cells in table.cells if table.cells[time].has_nulls() else ():
+        if column_kind(cells) == "text" and table.side(cells.name) == table.side(time):
+            labelled |= filled(cells)
     return labelled
 
 
-def _sheet_starts(table: Table) -> list[int]:
+def _sections(table: Table) -> pl.Series:
     """A date holds for the rows below it, as far as another sheet or a title with a date."""
-    return [
-        block.start
-        for before, block in zip(table.blocks, table.blocks[1:], strict=False)
-        if block.sheet is not before.sheet or (block.title and dates_in(block.title[0]))
+    starts = [
+        block.sheet is not before.sheet or bool(block.title and dates_in(block.title[0]))
+        for before, block in pairwise(table.blocks)
     ]
+    return pl.Series(np.cumsum([False, *starts])[table.block_of])
 
 
-def _dates_around(table: Table, undated: Mask, column: Column, notes: list[str]) -> Coded:
-    dates = {}
+def _dates_around(table: Table, undated: Mask) -> dict[int, str]:
     counts = Counter(block.sheet for block in table.blocks)
-    for index in np.unique(table.block_of[undated]):
-        block = table.blocks[index]
-        if date := _date_of(block, whole_sheet=counts[block.sheet] == 1):
-            dates[index] = date
-    if dates:
-        notes.append(
-            f"{table.place}: the times in {column.name!r} take their date from the title or the "
-            f"name of the sheet or the file, such as {next(iter(dates.values()))}."
-        )
-    return Coded.joined(
-        [Coded([dates.get(i, "") for i in range(len(table.blocks))], table.block_of)]
-    )
+    blocks = {index: table.blocks[index] for index in np.unique(table.block_of[undated]).tolist()}
+    dates = {i: _date_of(block, counts[block.sheet] == 1) for i, block in blocks.items()}
+    return {index: date for index, date in dates.items() if date}
 
 
 def _date_of(block: Block, whole_sheet: bool) -> str:
@@ -182,54 +196,39 @@ def _year_and_month(block: Block) -> tuple[int | None, int | None]:
     return year, month
 
 
-def _midnights(
-    table: Table, dates: Coded, seconds: Floats, options: ReadOptions, notes: list[str]
-) -> Floats:
+def _midnights(table: Table, dates: pl.Series, order: DateOrder | None, year: int | None) -> Floats:
     """The start of each row's date. Each block's distinct dates are read once."""
-    starts = np.flatnonzero(changes(dates.codes, table.block_of))
-    width = len(dates.words)
-    keys = table.block_of[starts] * np.int64(width) + dates.codes[starts]
+    spelt, code_of = ["", *words(dates)], codes(dates)
+    starts = np.flatnonzero(changes(code_of, table.block_of))
+    keys = table.block_of[starts] * np.int64(len(spelt)) + code_of[starts]
     distinct, first, places = np.unique(keys, return_index=True, return_inverse=True)
     in_order = distinct[np.argsort(first)].tolist()
-    written: Dates = defaultdict(list)
+    written = defaultdict(list)
     for key in in_order:
-        written[key // width].append(dates.words[key % width])
-    lengths = np.diff(starts, append=table.rows)
+        written[key // len(spelt)].append(spelt[key % len(spelt)])
+    orders = {index: _order_of(table, each, order) for index, each in written.items()}
+    days = np.array(_days(table, written, orders, year), float)
+    return np.repeat(days[np.argsort(in_order)][places], np.diff(starts, append=len(dates)))
 
-    def by_row(orders: dict[int, DateOrder]) -> Floats:
-        days = np.array(_days(table, written, orders, options.year), float)
-        return np.repeat(days[np.argsort(in_order)][places], lengths)
 
-    whole = {index: [completed(date, 2000) for date in each] for index, each in written.items()}
-    possible = {index: possible_orders(each) for index, each in whole.items()}
-    orders = {index: each[0] for index, each in possible.items()}
-    unsure = [index for index in whole if first_ambiguous(whole[index], possible[index])]
-    if not unsure:
-        return by_row(orders)
-    left = [order for order in ORDERS if all(order in possible[index] for index in unsure)]
-    if options.date_order in left:
-        return by_row(orders | dict.fromkeys(unsure, options.date_order))
-    # A file for each day is ambiguous alone, but not among the others of its kind.
-    together = possible_orders({date for each in whole.values() for date in each})
-    left = [order for order in left if order in together]
-    if len(left) != 1:
-        walls = {order: by_row(orders | dict.fromkeys(unsure, order)) + seconds for order in left}
-        left = [order for order in left if _runs_past_midnight(walls[order])]
-    if len(left) != 1:
-        example = first_ambiguous(whole[unsure[0]], possible[unsure[0]]) or ""
+def _order_of(table: Table, dates: list[str], given: DateOrder | None) -> DateOrder:
+    """A block's own dates come first."""
+    whole = [completed(date, 2000) for date in dates]
+    if given in (possible := possible_orders(whole)):
+        return given
+    if example := first_ambiguous(whole, possible):
         raise InputError(
-            f"{table.place}: the date {written[unsure[0]][whole[unsure[0]].index(example)]!r} is "
-            f"ambiguous, and so are all the others: day first or month first? Give {ORDER_FIX}."
+            f"{table.place}: the date {dates[whole.index(example)]!r} is ambiguous, and so are all "
+            f"the others: day first or month first? Give {ORDER_FIX}."
         )
-    notes.append(
-        f"{table.place}: dates could be day first or month first. Read as {left[0]}, the only "
-        f"order in which the days follow on. If that is wrong, give {ORDER_FIX}."
-    )
-    return by_row(orders | dict.fromkeys(unsure, left[0]))
+    return possible[0]
 
 
 def _days(
-    table: Table, written: Dates, orders: dict[int, DateOrder], given_year: int | None
+    table: Table,
+    written: dict[int, list[str]],
+    orders: dict[int, DateOrder],
+    given_year: int | None,
 ) -> list[float | None]:
     """A date without a year lies within half a year of the one before, or of its title's month."""
     days: list[float | None] = []
@@ -271,9 +270,3 @@ def _incomplete(block: Block, date: str, month: int | None) -> InputError:
     else:
         fix = "no month. Put it in the title or the sheet's name, like 2027-03"
     return InputError(f"{block.sheet.place}: the date {date!r} has {fix}.")
-
-
-def _runs_past_midnight(wall_s: Floats) -> bool:
-    """Whether some reading comes on a new date yet less than a day after the one before."""
-    wall_s = np.unique(wall_s[np.isfinite(wall_s)])
-    return bool(np.any((np.diff(wall_s // DAY_S) == 1) & (np.diff(wall_s) < DAY_S)))

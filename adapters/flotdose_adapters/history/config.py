@@ -1,18 +1,18 @@
 """This is the `[history]` section. The service imports it, so it must not load the reader."""
 
-import re
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from tzlocal import reload_localzone
 
 from flotdose.errors import InputError
 from flotdose.settings.section import Section
+from flotdose_adapters.history.layout import DateOrder, DecimalMark, Layout, TimeOfDay
 from flotdose_adapters.paths import ConfigPath
 
-DateOrder = Literal["dmy", "mdy", "ymd"]
-DecimalMark = Literal["point", "comma"]
+HINTS = {"header_row", "time_column", "tag_column", "value_column", "quality_column", "day_start"}
+"""These options steer the guess, so a stored layout takes their place."""
 
 
 class ReadOptions(Section):
@@ -33,11 +33,19 @@ class ReadOptions(Section):
     `none` says that nothing splits the values."""
     time_column: str | None = None
     """The column that stamps the values. Of several, as a,b, each stamps those that follow it."""
-    day_start: str | None = None
+    value_column: str | None = None
+    """The columns of values, as a,b, in place of all that hold numbers."""
+    quality_column: str | None = None
+    """The columns of quality codes, as a,b, or `none`."""
+    header_row: NonNegativeInt | None = None
+    """The line of each file or sheet that names its columns. 0 says that none does."""
+    day_start: TimeOfDay | None = None
     """When a production day starts, such as 08:00. Earlier times under its date are the next
     morning's. 00:00 takes dates as written."""
     year: int | None = None
     """The year of the first date, where dates have none and no title or name gives it."""
+    layout: Layout = Layout()
+    """How the files are laid out, as `inspect` shows it. With it, the service guesses nothing."""
 
     def zone(self) -> str:
         try:
@@ -51,12 +59,14 @@ class ReadOptions(Section):
             )
         return "UTC" if name == "Etc/UTC" else name
 
-    @field_validator("day_start")
-    @classmethod
-    def _time_of_day(cls, text: str | None) -> str | None:
-        if text and not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", text):
-            raise ValueError(f"{text!r} is not a time of day: give one like 08:00")
-        return text
+    @model_validator(mode="after")
+    def _layout_or_hints(self) -> Self:
+        hints = sorted(name for name in HINTS if getattr(self, name) is not None)
+        if hints and self.layout.tables:
+            raise ValueError(
+                f"{hints[0]} only steers a guess. Say it in the layout, or remove that"
+            )
+        return self
 
     @field_validator("year")
     @classmethod

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import get_args
 
-from flotdose_adapters.history.config import DateOrder
+from flotdose_adapters.history.layout import DateOrder
 
 ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 DAY_S = 86_400

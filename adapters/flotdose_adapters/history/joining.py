@@ -1,25 +1,21 @@
-"""Pieces with one name join into one series, unless they ran side by side."""
+"""Pieces with one name join into one series, unless the layout keeps them apart."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flotdose.errors import InputError
 from flotdose.settings import units
-from flotdose_adapters.history.blocks import Block
-from flotdose_adapters.history.cells import changes
+from flotdose_adapters.history.cells import Codes, changes
 from flotdose_adapters.history.dates import undated
-from flotdose_adapters.history.names import SHIFT, TIME_NAME, plain, split_unit, tidy
-from flotdose_adapters.history.series import SHORTEST_ROW_S, Floats, Series
-from flotdose_adapters.history.tags import IN_CONFIG, levels_differ
-
-_COUNTED_SHEET = re.compile(r"(?i)(sheet|tabelle|data|part|工作表)?[\W\d_日号]*")
+from flotdose_adapters.history.layout import Naming
+from flotdose_adapters.history.names import TIME_NAME, plain, split_unit, tidy
+from flotdose_adapters.history.series import SHORTEST_ROW_S, Series
+from flotdose_adapters.history.tables import Block
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +25,12 @@ class Piece:
     name: str
     series: Series
     blocks: list[Block]
-    block_of: NDArray[Any]  # the index of each value's block
-    sampling: bool = False  # its values are sampling times
-    bare: bool = False  # its name is only `Value`
+    block_of: Codes  # The index of each value's block.
+    sampling: bool = False  # Its values are sampling times.
+    bare: bool = False  # Its name is only `Value`.
 
-    def runs(self) -> Iterator["Run"]:
-        starts = np.flatnonzero(changes(self.block_of)).tolist()
-        for start, end in zip(starts, [*starts[1:], len(self.block_of)], strict=False):
-            times, values = self.series.times[start:end], self.series.values[start:end]
-            yield Run(self.blocks[self.block_of[start]], times, values, times.min(), times.max())
-
-
-class Run(NamedTuple):
-    """A run is what one block has of a signal."""
-
-    block: Block
-    times: Floats
-    values: Floats
-    start: float
-    end: float
+    def sources(self) -> set[Block]:
+        return {self.blocks[index] for index in self.block_of[changes(self.block_of)]}
 
 
 def _title(block: Block) -> str:
@@ -55,33 +38,26 @@ def _title(block: Block) -> str:
     return next((line for line in lines if line and not TIME_NAME.search(plain(line))), "")
 
 
-Naming = Callable[[Block], str]
-_NAMINGS: tuple[Naming, ...] = (  # what may tell two blocks apart, the most general first
-    lambda block: undated(block.sheet.name),
-    lambda block: undated(block.sheet.path.stem),
-    lambda block: block.sheet.path.absolute().parent.name,
-    _title,
-    lambda block: f"{undated(block.sheet.path.stem)} {undated(block.sheet.name)}",
-)
+NAMINGS: dict[Naming, Callable[[Block], str]] = {  # The most general comes first.
+    "sheet": lambda block: undated(block.sheet.name),
+    "file": lambda block: undated(block.sheet.path.stem),
+    "folder": lambda block: block.sheet.path.absolute().parent.name,
+    "title": _title,
+    "file and sheet": lambda block: f"{undated(block.sheet.path.stem)} {undated(block.sheet.name)}",
+}
 
 
 def _source(block: Block) -> str:
     return block.sheet.name or block.sheet.path.stem
 
 
-def joined(
-    pieces: list[Piece], timed: bool, option: str | None, notes: list[str]
-) -> dict[str, Series]:
-    found = {}
-    for name, same in _by_name(_named_after_sheets(pieces)):
-        runs = [run for piece in same for run in piece.runs()]
-        if option == "sheet":
-            naming = next((n for n in _NAMINGS if len({n(run.block) for run in runs}) > 1), None)
-        else:
-            naming = None if option == "none" else _parting(name, runs, timed, notes)
-        for part, each in _split(same, naming).items() if naming else [("", same)]:
-            found[tidy(f"{part} {name}")] = _merged(each, timed)
-    return found
+def by_name(pieces: list[Piece]) -> list[tuple[str, list[Piece]]]:
+    return [*_by_name(_named_after_sheets(pieces))]
+
+
+def joined(name: str, pieces: list[Piece], apart: Naming | None, timed: bool) -> dict[str, Series]:
+    parts = _split(pieces, NAMINGS[apart]) if apart else {"": pieces}
+    return {tidy(f"{part} {name}"): _merged(each, timed) for part, each in parts.items()}
 
 
 def _named_after_sheets(pieces: list[Piece]) -> Iterator[Piece]:
@@ -117,11 +93,7 @@ def _by_name(pieces: Iterable[Piece]) -> Iterator[tuple[str, list[Piece]]]:
         spelt = defaultdict(list)
         for piece in group:
             spelt[unicodedata.normalize("NFKC", piece.name)].append(piece)
-        blocks = (
-            [{run.block for p in each for run in p.runs()} for each in spelt.values()]
-            if len(spelt) > 1
-            else []
-        )
+        blocks = [{b for piece in each for b in piece.sources()} for each in spelt.values()]
         known = [piece.series.unit for piece in group if piece.series.unit]
         together = sum(map(len, blocks)) > len(set().union(*blocks))
         apart = together or not all(units.factor(unit, known[0]) for unit in known)
@@ -141,68 +113,7 @@ def _in_unit(piece: Piece, lead: Piece) -> Piece:
     return replace(piece, series=replace(piece.series, values=values, unit=theirs))
 
 
-def _parting(name: str, runs: list[Run], timed: bool, notes: list[str]) -> Naming | None:
-    """What names the different series among these runs, if there are any."""
-    pairs = _side_by_side(runs) if timed else []
-    if not pairs:
-        _check_sheets(name, runs, notes)
-        return None
-    places = " and ".join(dict.fromkeys(run.block.sheet.place for run in pairs[0]))
-    for naming in _NAMINGS:
-        if all(naming(one.block) != naming(other.block) for one, other in pairs):
-            notes.append(
-                f"{places}: columns of one name have different values in the same period, so they "
-                f"stay apart. If they are one series, give --tag-column none {IN_CONFIG}."
-            )
-            return naming
-    raise InputError(
-        f"{places}: two tables have different values of {name!r} in the same period. Give each a "
-        f"sheet with its own name or, if they are one series, --tag-column none {IN_CONFIG}."
-    )
-
-
-def _side_by_side(runs: list[Run]) -> list[tuple[Run, Run]]:
-    pairs, still_open = [], list[Run]()
-    for run in sorted(runs, key=lambda run: run.start):
-        still_open = [other for other in still_open[-20:] if other.end >= run.start]
-        pairs += [(other, run) for other in still_open if _differ(other, run)]
-        still_open.append(run)
-    return pairs
-
-
-def _differ(one: Run, other: Run) -> bool:
-    """Exports overlap with equal values, by a late result, or by the hour that comes twice."""
-    start, end = other.start, min(one.end, other.end)
-    ours, theirs = ((run.times >= start) & (run.times <= end) for run in (one, other))
-    count = min(ours.sum(), theirs.sum())
-    shorter = min(one.end - one.start, other.end - other.start)
-    most = end - start >= shorter / 2 and (count > 1 or len(one.times) == len(other.times))
-    if not count or not (most or (end - start > 3600 and count > 2)):
-        return False
-    _, here, there = np.intersect1d(one.times, other.times, return_indices=True)
-    equal = np.isclose(one.values[here], other.values[there], rtol=1e-3)
-    return bool(2 * equal.sum() <= count or equal.mean() < 0.8)
-
-
-def _check_sheets(name: str, runs: list[Run], notes: list[str]) -> None:
-    """Sheets that follow one another are periods, unless their names and their levels differ."""
-    sheets = defaultdict(list)
-    for run in runs:
-        if not _COUNTED_SHEET.fullmatch(sheet := undated(run.block.sheet.name)):
-            sheets[sheet].append(run.values)
-    if len(sheets) < 2:
-        return
-    what = f"{runs[0].block.sheet.path}: the sheets {', '.join(map(repr, list(sheets)[:3]))}"
-    shifts = all(SHIFT.search(sheet.lower()) for sheet in sheets)
-    if not shifts and levels_differ([np.concatenate(values) for values in sheets.values()]):
-        raise InputError(
-            f"{what} have {name!r} at different levels. Give --tag-column sheet to keep them "
-            f"apart, or --tag-column none to join them {IN_CONFIG}."
-        )
-    notes.append(f"{what} are joined. To keep them apart, give --tag-column sheet {IN_CONFIG}.")
-
-
-def _split(pieces: list[Piece], naming: Naming) -> dict[str, list[Piece]]:
+def _split(pieces: list[Piece], naming: Callable[[Block], str]) -> dict[str, list[Piece]]:
     """What a piece left out is counted with the first of its parts."""
     parts = defaultdict(list)
     for piece in pieces:

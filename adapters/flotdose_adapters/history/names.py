@@ -33,9 +33,10 @@ TIME_NAME = re.compile(
     r"^(time|date|datum|epoch|unix|utc|ts?$)|(time|date|zeit|stamp|sampled|时间戳?|时刻|日期)$"
 )
 SHIFT = re.compile(r"shift|crew|schicht|班|^(day|night|morning|afternoon|evening)$")
+DATE_NAME = re.compile("date|datum|日期?")
 SAMPLING_NAME = re.compile(r"sampl|[采取]样")
 _INSTRUMENT = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}[-_]?\d{2,}[A-Z]?(?![A-Za-z])")  # FT-101
-_BANK = re.compile(
+BANK = re.compile(
     r"(?i)^(?:[\d一二三四五六]+ ?[#＃号]|[#＃] ?\d+|(?:bank|line|cell|no\.?)[ _#-]?\d+)"
     r"(?:浮选[机柱槽]|系统)?"
 )
@@ -109,7 +110,7 @@ def without_twin_number(name: str) -> str:
 def signal_of(column: str) -> str | None:
     """The signal that a name spells, also beside an instrument's tag or as `Bank1.FeedFlow`."""
     name, unit = split_unit(without_twin_number(column[:200]))
-    steps = re.split(r"[.:\\/|]", _BANK.sub(r"\g<0>.", _INSTRUMENT.sub("", name)))
+    steps = re.split(r"[.:\\/|]", BANK.sub(r"\g<0>.", _INSTRUMENT.sub("", name)))
     for start in range(len(steps)):
         typed = _DECORATION.sub("", plain("".join(steps[start:])))
         if (start and _NEEDS_OWNER.fullmatch(typed)) or unit == "t/h":
@@ -118,6 +119,19 @@ def signal_of(column: str) -> str | None:
             if re.fullmatch(spelling, typed):
                 return signal
     return None
+
+
+def is_bare(column: str) -> bool:
+    """Whether it is called just `Value`, or the like."""
+    return bool(VALUE_NAME.fullmatch(plain(split_unit(column)[0])))
+
+
+def bare_values(columns: Sequence[str], units: Collection[str]) -> list[str]:
+    """The bare columns, if no other says what it measures. `units` are those that have one."""
+    others = [column for column in columns if not is_bare(column)]
+    if any(column in units or split_unit(column)[1] or signal_of(column) for column in others):
+        return []
+    return [column for column in columns if is_bare(column)]
 
 
 def spelling_each(columns: Collection[str]) -> dict[str, list[str]]:

@@ -11,14 +11,13 @@ import polars as pl
 
 from flotdose.settings.signals import SENTINELS
 from flotdose.settings.units import usual_spelling
-from flotdose_adapters.history.cells import Cells, Coded, Mask, sample
-from flotdose_adapters.history.config import DecimalMark
+from flotdose_adapters.history.cells import Mask, renamed, sample, words
+from flotdose_adapters.history.layout import DecimalMark
 from flotdose_adapters.history.names import is_unit
 from flotdose_adapters.history.series import Floats
 
 SWITCH = dict.fromkeys(("true", "on", "yes", "auto", "automatic", "自动", "是"), 1.0)
 SWITCH |= dict.fromkeys(("false", "off", "no", "manual", "man", "手动", "否"), 0.0)
-MOST_ERRORS = 20  # distinct texts that are kept from a part
 # People fill a missing value with nines.
 _NINES = [float(f"{'9' * whole}.{'9' * rest}") for whole in range(3, 9) for rest in range(6)]
 _STAND_INS = np.unique([*SENTINELS, *_NINES, *np.negative(_NINES), -99, -99.9, -99.99])
@@ -29,8 +28,8 @@ class Numbers(NamedTuple):
     """These are a column's values, and the text that stood in their place or beside them."""
 
     values: Floats  # NaN where a cell holds none
-    errors: Coded
-    units: Coded
+    errors: pl.Series | None = None
+    units: pl.Series | None = None
 
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
@@ -73,36 +72,28 @@ def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
     return votes.most_common(1)[0][0] if votes else None
 
 
-def marked(cells: Cells) -> list[str]:
+def marked(cells: pl.Series) -> list[str]:
     """Some cells that have a point or a comma."""
-    rarer = (sample(part.filter(part.str.contains("[.,]"))) for part in cells)
-    some = [cell for cell in cells.sample if re.search("[.,]", cell)]
-    return some if decimal_mark(some) else [cell for part in rarer for cell in part]
+    some = [cell for cell in sample(cells) if re.search("[.,]", cell)]
+    return some if decimal_mark(some) else sample(cells.filter(cells.str.contains("[.,]")), 500)
 
 
-def read_numbers(cells: Cells, mark: DecimalMark) -> Numbers:
-    values, errors, units = zip(*(read_part(part, mark) for part in cells), strict=True)
-    return Numbers(np.concatenate(values), Coded.joined(errors), Coded.joined(units))
-
-
-def read_part(cells: pl.Series, mark: DecimalMark) -> Numbers:
+def read_numbers(cells: pl.Series, mark: DecimalMark) -> Numbers:
     plain = cells
-    if mark == "comma":  # a point then groups thousands, which only `number` can judge
+    if mark == "comma":  # A point then groups thousands, which only `number` can judge.
         plain = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
     values = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
     odd = ~np.isfinite(values)
-    errors = units = Coded.blank(len(cells))
     if odd.sum() == cells.null_count():
-        return Numbers(values, errors, units)
-    typed = Coded.of(cells.set(pl.Series(~odd), None))
+        return Numbers(values)
+    typed = cells.set(pl.Series(~odd), None)
     other: DecimalMark = "point" if mark == "comma" else "comma"
-    read = {cell: number(cell, mark) or number(cell, other) for cell in typed.words}
+    read = {cell: number(cell, mark) or number(cell, other) for cell in words(typed)}
     good = {cell: each for cell, each in read.items() if each and np.isfinite(each[0])}
-    values[odd] = typed[odd].each(lambda cell: good[cell][0] if cell in good else np.nan)
-    shown = [cell for cell in typed.counts() if cell not in good][:MOST_ERRORS]
-    errors = typed.renamed(lambda cell: "" if cell in good else cell if cell in shown else "others")
-    units = typed.renamed(lambda cell: (good[cell][1] or "") if cell in good else "")
-    return Numbers(values, errors, units)
+    by_cell = {cell: value for cell, (value, _) in good.items()}
+    values[odd] = typed.filter(odd).replace_strict(by_cell, default=None, return_dtype=pl.Float64)
+    errors = renamed(typed, lambda cell: None if cell in good else cell)
+    return Numbers(values, errors, renamed(typed, lambda cell: good.get(cell, (0, None))[1]))
 
 
 def sentinels(values: Floats) -> Mask:

@@ -1,80 +1,114 @@
 """The reader turns files into a history, and says what it left out or assumed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from flotdose.errors import InputError
-from flotdose_adapters.history.blocks import read_bodies
-from flotdose_adapters.history.calendar import read_times
-from flotdose_adapters.history.config import ReadOptions
+from flotdose_adapters.history.config import HistoryConfig, ReadOptions
 from flotdose_adapters.history.dates import DAY_S
-from flotdose_adapters.history.files import read_sheets
-from flotdose_adapters.history.joining import joined
-from flotdose_adapters.history.layout import Layout, lay_out
-from flotdose_adapters.history.names import SPELLINGS, listed, spelling_each
-from flotdose_adapters.history.readings import NO_TIME
+from flotdose_adapters.history.guess.apart import parting
+from flotdose_adapters.history.guess.columns import check_named, describe
+from flotdose_adapters.history.guess.header import HeaderGuess
+from flotdose_adapters.history.joining import Piece, by_name, joined
+from flotdose_adapters.history.layout import Layout, TableLayout
+from flotdose_adapters.history.names import SPELLINGS, spelling_each
 from flotdose_adapters.history.series import Floats, History, Series, iso
-from flotdose_adapters.history.table import Table, read_table
+from flotdose_adapters.history.sheets import read_sheets
+from flotdose_adapters.history.tables import Header, Table, described_header, read_tables
+from flotdose_adapters.history.values import BAD, NO_TIME, TOTAL, TableReader
 
-AUTUMN_MONTHS = (3, 4, 9, 10, 11)  # in either hemisphere
+AUTUMN_MONTHS = (3, 4, 9, 10, 11)  # In either hemisphere.
+TO_STORE = "Put into the config the layout that `flotdose inspect` shows for the files"
 
 
-def read_history(paths: Iterable[Path], options: ReadOptions | None = None) -> History:
-    paths, options = list(paths), options or ReadOptions()
-    notes: list[str] = []
-    try:
-        layouts, timed = _layouts(paths, options, notes)
-        found = [piece for layout in layouts for piece in layout.pieces()]
-        signals, sampling_times = (
-            joined([p for p in found if p.sampling is sampling], timed, options.tag_column, notes)
-            for sampling in (False, True)
-        )
-        notes += _remarks(signals, options)
-    except MemoryError:
-        raise InputError(
-            f"{paths[0]}: there is not enough memory to read this history. Allow more, or export "
-            "fewer tags or a shorter period."
-        ) from None
+def read_history(
+    paths: Iterable[Path], options: ReadOptions | None = None, *, may_guess: bool = True
+) -> History:
+    """The options' layout is followed. What it does not describe is guessed, or else refused."""
+    paths, options, notes = list(paths), options or ReadOptions(), list[str]()
+    given, apart = [*options.layout.tables.values()], dict(options.layout.apart)
+    tables = _tables(paths, options, notes, may_guess)
+    layouts = [t.layout if t.layout in given else describe(t, options, notes) for t in tables]
+    guesses = any(table.layout not in given for table in tables)
+    timed = any(any(layout.values) for layout in layouts)
+    pieces, zone = _pieces(tables, layouts, timed, options, notes)
+    signals, sampling_times = dict[str, Series](), dict[str, Series]()
+    for sampling, found in enumerate((signals, sampling_times)):
+        for name, same in by_name([piece for piece in pieces if piece.sampling == sampling]):
+            if guesses and (naming := parting(name, same, options.tag_column, timed, notes)):
+                apart[name] = naming
+            found |= joined(name, same, apart.get(name), timed)
+    notes += _remarks(signals, options)
     signals, sampling_times = _with_values(signals), _with_values(sampling_times)
     if not signals:
         raise InputError("\n".join([f"{paths[0]}: no good values in it.", *notes]))
     if not timed:
         notes.append("No column holds dates, so the rows are taken in file order.")
-    zone = next((layout.zone for layout in layouts if layout.zone), None)
+    layout = Layout(tables={str(i): each for i, each in enumerate(layouts, 1)}, apart=apart)
     told = bool(options.time_zone)
-    return History(signals, sampling_times, timed, tuple(dict.fromkeys(notes)), zone, told)
+    return History(signals, sampling_times, timed, tuple(dict.fromkeys(notes)), zone, told, layout)
 
 
-def _layouts(
-    paths: list[Path], options: ReadOptions, notes: list[str]
-) -> tuple[list[Layout], bool]:
-    bodies = read_bodies(read_sheets(paths, options), notes)
-    tables = [read_table(body, options.time_column, notes) for body in bodies]
-    if not tables:
+def read_configured(section: HistoryConfig, others: Sequence[Path] = ()) -> History:
+    """A config's own files, of which nothing is guessed where it has a layout, or else others."""
+    try:
+        history = read_history(
+            others or section.files, section, may_guess=bool(others or not section.layout.tables)
+        )
+    except InputError as error:
+        if " --" in str(error) and "in a config" not in str(error):
+            raise InputError(f"{error} {TO_STORE}, with that option.") from None
+        raise
+    guessed = f"The config has no history.layout, so that was guessed. {TO_STORE}."
+    return (
+        history
+        if others or section.layout.tables
+        else replace(history, notes=(*history.notes, guessed))
+    )
+
+
+def _tables(
+    paths: list[Path], options: ReadOptions, notes: list[str], may_guess: bool
+) -> list[Table]:
+    guess, given = HeaderGuess(options.header_row, notes), options.layout.tables.values()
+
+    def find(rows: pl.DataFrame, place: str, is_first: bool) -> Header | None:
+        if header := given and described_header(given, rows):
+            return header
+        if (header := guess.find(rows, place, is_first)) and not may_guess:
+            raise InputError(f"{place}: history.layout has no table with this header. {TO_STORE}.")
+        return header
+
+    if not (tables := read_tables(read_sheets(paths, options), find, notes)):
         raise InputError(f"{paths[0]}: no rows of numbers below a header. Export it again.")
-    _check_named(tables, "--time-column", listed(options.time_column))
-    if options.tag_column not in ("none", "sheet"):
-        _check_named(tables, "--tag-column", listed(options.tag_column))
-    times = [read_times(table, options, notes) for table in tables]
-    found = []
-    for table, own in zip(tables, times, strict=True):
-        if own or not any(times):
-            found.append(lay_out(table, own, options, notes))
-        else:
+    check_named(tables, options)
+    return tables
+
+
+def _pieces(
+    tables: list[Table],
+    layouts: list[TableLayout],
+    timed: bool,
+    options: ReadOptions,
+    notes: list[str],
+) -> tuple[list[Piece], str | None]:
+    """Each table is let go once it has been read."""
+    pieces, zone = list[Piece](), None
+    for layout in layouts:
+        table = tables.pop(0)
+        if timed and "" in layout.values:
             notes.append(f"{table.place}: left out, because it has no times and others do.")
-    return found, any(times)
-
-
-def _check_named(tables: list[Table], flag: str, names: list[str]) -> None:
-    for name in names:
-        if not any(table.chosen(name) for table in tables):
-            columns = ", ".join(column.name for column in tables[0].columns)
-            raise InputError(
-                f"{tables[0].place}: no column {name!r} for {flag}. It has: {columns}."
-            )
+            continue
+        reader = TableReader(table, layout, options)
+        pieces += reader.pieces()
+        notes += reader.notes
+        zone = zone or reader.zone
+    return pieces, zone
 
 
 def _with_values(series: dict[str, Series]) -> dict[str, Series]:
@@ -88,8 +122,8 @@ def _remarks(signals: dict[str, Series], options: ReadOptions) -> Iterator[str]:
     good = _with_values(signals)
     for reason, what in (
         (NO_TIME, "have no valid time"),
-        ("a total", "are totals"),
-        ("bad", "have a bad quality"),
+        (TOTAL, "are totals"),
+        (BAD, "have a bad quality"),
     ):
         counts = {
             n: sum(v for k, v in s.left_out.items() if k.startswith(reason))

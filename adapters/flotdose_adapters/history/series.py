@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from flotdose_adapters.history.layout import Layout
+
 Floats = NDArray[np.float64]
 
 
@@ -43,6 +45,7 @@ class History:
     notes: tuple[str, ...] = ()  # what else was left out or assumed, and why
     zone: str | None = None  # of the stamps that have no offset, if there are any
     is_zone_given: bool = False
+    layout: Layout = field(default_factory=Layout)  # as it was given or guessed
 
     def assumed(self) -> list[str]:
         if not self.zone or self.is_zone_given:

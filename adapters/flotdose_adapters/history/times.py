@@ -1,14 +1,19 @@
 """Cells become stamps, each a date and a time of day, however they are spelt."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from flotdose_adapters.history.cells import Coded, Mask
+from flotdose.errors import InputError
+from flotdose_adapters.history.cells import Mask, changes, filled, renamed, sample, words
 from flotdose_adapters.history.dates import DAY_S, is_date, lacks_year
+from flotdose_adapters.history.numbers import is_number
 from flotdose_adapters.history.series import Floats
 
 # Both Python and polars read these patterns.
@@ -22,6 +27,8 @@ _CLOCK_PARTS = (
 )
 DAY_ZERO = r"^(?:1899-12-3[01]|1900-01-01) "  # where a workbook puts a time that has no date
 EXCEL_1970 = 25_569
+LONGEST_VALUE = 60
+Kind = Literal["number", "stamp", "clock", "text"]
 _USUAL = r"^[^:]*[0-9][ T][0-9]{1,2}:[0-9:.]+(?:Z|[-+][0-9:]+| [AP]M)?$"
 _RESPELLINGS = {  # rarer stamps, each into a form that we read
     r"^(?:L?DT|DATE_AND_TIME)#(.{10})-": "$1 ",  # IEC 61131-3
@@ -47,6 +54,19 @@ def is_stamp(cell: str) -> bool:
 
 def is_clock(cell: str) -> bool:
     return bool(re.match(_CLOCK_PARTS, re.sub(DAY_ZERO, "", cell)))
+
+
+@lru_cache(maxsize=2**12)
+def kind_of(cell: str) -> Kind:
+    if len(cell) > LONGEST_VALUE:
+        return "text"
+    if is_number(cell):
+        return "number"
+    return "clock" if is_clock(cell) else "stamp" if is_stamp(cell) else "text"
+
+
+def as_numbers(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def respelt(cells: pl.Series) -> pl.Series:
@@ -79,9 +99,11 @@ def seconds_from_numbers(values: Floats) -> Floats | None:
     return values // 1 * 3600 + minutes * 60 if np.isfinite(minutes).mean() > 0.9 else None
 
 
-def stamps_from_numbers(values: Floats, some: Floats) -> pl.Series | None:
-    """Spreadsheet serials, times since 1970 or 20270104080000, as `some` show, written out."""
-    numbers, typical = pl.Series(values).fill_nan(None), np.median(some)
+def stamps_from_numbers(numbers: pl.Series) -> pl.Series | None:
+    """Spreadsheet serials, times since 1970 or 20270104080000, written out."""
+    if not len(some := numbers.drop_nulls().to_numpy()):
+        return None
+    typical = np.median(some)
     if any(1980 < typical / 10**digits < 2100 for digits in (4, 8, 10)):  # a year, then the rest
         return numbers.cast(pl.Int64, strict=False).cast(pl.String)
     if EXCEL_1970 < np.quantile(some, 0.1) <= typical < 80_000:  # not seconds from 0
@@ -96,52 +118,70 @@ def stamps_from_numbers(values: Floats, some: Floats) -> pl.Series | None:
 
 @dataclass(frozen=True)
 class Stamps:
-    """It holds a time column's dates as they are spelt, and its times of day."""
+    """A time column's dates as they are spelt, and its times of day."""
 
-    dates: Coded
-    seconds: Floats  # since midnight: NaN where a cell has none, and infinite if it is impossible
-    in_utc: Mask  # where the cell gave an offset, which is taken off
-    zone_letters: str | None = None  # such as CST, which is China's time and Chicago's
-    span_s: float = 0.0  # the usual length of a period such as 8:00-10:00, whose start counts
+    dates: pl.Series
+    seconds: Floats  # Since midnight: NaN where a cell has none, and infinite if it is impossible.
+    in_utc: Mask  # Where the cell gave an offset, which is taken off.
+    zone_letters: str | None = None  # Such as CST, which is China's time and Chicago's.
+    span_s: float = 0.0  # The usual length of a period such as 8:00-10:00, whose start counts.
+    apart: bool = False  # Whether the dates stand in another column.
 
-    @staticmethod
-    def of(parts: Iterable[pl.Series]) -> "Stamps":
-        read = [_read_part(part) for part in parts]
-        return Stamps(
-            Coded.joined(each.dates for each in read),
-            np.concatenate([each.seconds for each in read]),
-            np.concatenate([each.in_utc for each in read]),
-            read[-1].zone_letters,
-            read[-1].span_s,
-        )
-
-    @property
+    @cached_property
     def has_dates(self) -> bool:
         """Not if they only head some of the times of day."""
-        dated = self.dates.each(lambda date: is_date(date) or lacks_year(date))
+        dated = filled(renamed(self.dates, lambda d: d if is_date(d) or lacks_year(d) else None))
         return bool(dated.sum() > np.sum(~dated & np.isfinite(self.seconds)) / 2)
 
-    @property
+    @cached_property
     def has_clocks(self) -> bool:
         """A workbook gives a bare date a time of day, which is always the same."""
         known = self.seconds[np.isfinite(self.seconds)]
         return bool(len(known) and known.min() < known.max())
 
 
-def _read_part(cells: pl.Series) -> Stamps:
+def read_stamps(cells: pl.Series, place: str, *, are_dates: bool) -> Stamps:
+    """Small numbers are times of day or, where the cells `are_dates`, days such as 15 or 3.15."""
+    lengths, distinct = cells.rle().struct.unnest()  # A long table repeats whole stamps.
+    rows = np.repeat(np.arange(len(distinct)), lengths.to_numpy())
+    numbers = as_numbers(distinct)
+    if (spelt := stamps_from_numbers(numbers)) is not None:
+        return _parsed(spelt.zip_with(spelt.is_not_null(), distinct), rows)
+    stamps, typed = _parsed(distinct, rows), filled(numbers)[rows]
+    if are_dates:
+        _check_zeros(cells.filter(typed), place)
+    if are_dates or not typed.any() or 2 * sum(map(is_stamp, some := sample(cells))) > len(some):
+        return stamps
+    if (seconds := seconds_from_numbers(numbers.to_numpy()[rows][typed])) is None:
+        longest = max(words(cells.filter(typed)), key=len)
+        raise InputError(f"{place}: {longest!r} is no certain time of day. Write times like 08:30.")
+    stamps.seconds[typed] = seconds
+    return replace(stamps, dates=stamps.dates.set(pl.Series(typed), None))
+
+
+def _check_zeros(dates: pl.Series, place: str) -> None:
+    """A spreadsheet shows 3.10 as 3.1, after 3.9."""
+    for before, date in pairwise(dates.filter(changes(dates.rle_id().to_numpy()))):
+        month, _, day = date.partition(".")
+        earlier = before.removeprefix(f"{month}.")
+        if day in ("1", "2", "3") and earlier.isdecimal() and 5 < int(earlier) < 10 * int(day):
+            raise InputError(
+                f"{place}: {date!r} may be {date}0 without its zero. Write dates like 2027-01-31."
+            )
+
+
+def _parsed(stamps: pl.Series, rows: NDArray[np.intp]) -> Stamps:
     """Dates and times of day repeat, so each is read only once."""
-    lengths, stamps = cells.rle().struct.unnest()  # a long table repeats whole stamps
     stamps = respelt(stamps)
     clocks = stamps.str.extract(CLOCK, 0)
-    dates = Coded.of(stamps.str.strip_suffix(clocks.fill_null("")))
-    dates = dates.renamed(lambda date: "" if re.match(DAY_ZERO, date) else date.strip())
+    dates = stamps.str.strip_suffix(clocks.fill_null(""))
+    dates = renamed(dates, lambda date: None if re.match(DAY_ZERO, date) else date.strip())
     distinct = clocks.unique()
-    rows = np.repeat(np.arange(len(stamps)), lengths.to_numpy())
     places = clocks.replace_strict(distinct, np.arange(len(distinct))).to_numpy()[rows]
-    seconds, in_utc, span_s = _read_clocks(distinct, dated=bool(dates.codes.any()))
+    seconds, in_utc, span_s = _read_clocks(distinct, dated=bool(dates.count()))
     letters = re.search(r"\d (?:[AP]M )?(?!GMT)([A-Z]{2,3}T)$", clocks[-1] or "")
     zone = letters[1] if letters and not in_utc[places[-1]] else None
-    return Stamps(dates[rows], seconds[places], in_utc[places], zone, span_s)
+    return Stamps(dates.gather(rows), seconds[places], in_utc[places], zone, span_s)
 
 
 def _read_clocks(clocks: pl.Series, dated: bool) -> tuple[Floats, Mask, float]:

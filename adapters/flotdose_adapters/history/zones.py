@@ -4,13 +4,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flotdose_adapters.history.calendar import Times
-from flotdose_adapters.history.cells import Coded, Mask
+from flotdose_adapters.history.cells import Codes, Mask
 from flotdose_adapters.history.series import Floats
-from flotdose_adapters.history.table import Table
+from flotdose_adapters.history.tables import Table
 
 
-def utc_s(times: Times, wall_s: Floats, table: Table, tags: Coded, zone: str | None) -> Floats:
+def utc_s(wall_s: Floats, in_utc: Mask, table: Table, tags: Codes, zone: str | None) -> Floats:
     """NaN where there is no such time. Each tag passes through the autumn hour by itself."""
     if zone in (None, "UTC"):
         return wall_s
@@ -22,12 +21,12 @@ def utc_s(times: Times, wall_s: Floats, table: Table, tags: Coded, zone: str | N
     utc = summer.to_numpy(writable=True)
     autumn = pl.DataFrame({"summer": summer, "winter": winter}).with_row_index("row")
     autumn = autumn.filter(pl.col("summer") < pl.col("winter"))
-    autumn = autumn.with_columns(tag=tags.codes[autumn["row"]], year=pl.col("summer") // 1e7)
+    autumn = autumn.with_columns(tag=tags[autumn["row"]], year=pl.col("summer") // 1e7)
     for (tag, _), hour in autumn.group_by("tag", "year"):
         rows = hour["row"].to_numpy()
-        second = _second_pass(wall_s, rows, table, tags.codes == tag)
+        second = _second_pass(wall_s, rows, table, tags == tag)
         utc[rows[second]] = hour["winter"].to_numpy()[second]
-    return np.where(times.in_utc, wall_s, utc)
+    return np.where(in_utc, wall_s, utc)
 
 
 def _second_pass(wall_s: Floats, rows: NDArray[np.intp], table: Table, ours: Mask) -> Mask:

@@ -21,7 +21,7 @@ from flotdose.lockstep import Lockstep
 from flotdose.ports import Cycle
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.history.frames import frames
-from flotdose_adapters.history.reader import read_history
+from flotdose_adapters.history.reader import read_configured
 from flotdose_adapters.history.series import History
 from flotdose_adapters.logs.events import EventLog, rounded
 from flotdose_adapters.runtime.lines import LineReader, answer, numbered_lines
@@ -80,7 +80,7 @@ def _refusal(last: Decision | None, error: str) -> dict[str, Any]:
 
 
 def _read(files: Iterable[Path], config: Config) -> History:
-    history = read_history(list(files), config.history)
+    history = read_configured(config.history, [*files])
     for note in history.notes:
         log.info("history", note=note)
     return history

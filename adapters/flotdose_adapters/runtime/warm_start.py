@@ -116,11 +116,11 @@ async def _in_a_child(config_path: Path) -> tuple[int, str, str]:
 def import_history(config: Config, directory: Path) -> list[str]:
     """Returns the reader's notes. The last import stays until this one is whole."""
     from flotdose_adapters.history.frames import frames
-    from flotdose_adapters.history.reader import read_history
+    from flotdose_adapters.history.reader import read_configured
 
     try:
         source = _source(config)
-        history = read_history(config.history.files, config.history)
+        history = read_configured(config.history)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Fix or remove the name") from None
     now, before = time.time(), math.inf
