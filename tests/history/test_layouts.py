@@ -56,6 +56,10 @@ SAME = {
     "a time per tag": f"t,flow,,t,ash\n{A},1204.5,,{B},10.5\n{B},998,,{A},10.7\n",
     "named pairs": f"flow,,ash,\nTime,Value,Time,Value\n{A},1204.5,{A},10.7\n{B},998,{B},10.5\n",
     "long": f"tag,time,value\nflow,{A},1204.5\nash,{A},10.7\nflow,{B},998\nash,{B},10.5\n",
+    "long, side by side": f"tag,time,value,,tag,time,value\nflow,{A},1204.5,,ash,{A},10.7\n"
+    f"flow,{B},998,,ash,{B},10.5\n",
+    "a code for each": f"time,flow,flow_Q,ash,ash_Q\n{A},1204.5,192,10.7,192\n"
+    f"{B},998,192,10.5,192\n{C},0,0,0,24\n",
     "long, no header": f"flow,{A},1204.5\nflow,{B},998\nash,{A},10.7\nash,{B},10.5\n",
     "long, Chinese": f"时间,标签,值\n{A},flow,1204.5\n{A},ash,10.7\n{B},flow,998\n{B},ash,10.5\n",
     "long, a tag typed two ways": (

@@ -63,7 +63,7 @@ def test_a_config_without_a_layout_is_told_how_to_get_one(tmp_path):
 def test_init_stores_what_the_options_said_as_a_layout(tmp_path):
     example, config = tmp_path / "past.csv", tmp_path / "bank.toml"
     invoked("example", example)
-    options = "--clean-ash", 10.5, "--tag-column", "none", "--header-row", 1
+    options = "--clean-ash", 10.5, "--tag-column", "none", "--header-row", 2
     assert invoked("init", example, "-o", config, *options).exit_code == 0
     section = load_config(config).history
     assert section.tag_column is None and section.layout.tables["1"].values.keys() == {"time"}

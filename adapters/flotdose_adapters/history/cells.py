@@ -21,7 +21,7 @@ def sample(cells: pl.Series, size: int = 50) -> list[str]:
 
 
 def words(cells: pl.Series) -> list[str]:
-    return cells.drop_nulls().unique(maintain_order=True).to_list()
+    return cells.unique(maintain_order=True).drop_nulls().to_list()
 
 
 def codes(cells: pl.Series) -> Codes:

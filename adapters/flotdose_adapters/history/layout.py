@@ -34,6 +34,8 @@ class TableLayout(Section):
     """The units that a row of the header gives."""
     across: PositiveInt | None = None
     """Where times run across the header: the number of their first column."""
+    repeats_every: PositiveInt | None = None
+    """Where tables with the same columns stand side by side: how many columns apart they are."""
     values: dict[str, Names] = Field(default_factory=dict)
     """The columns of values, by the column that holds their time. `""` takes them in file order."""
     dates: dict[str, Names] = Field(default_factory=dict)

@@ -33,6 +33,10 @@ TIME_NAME = re.compile(
     r"^(time|date|datum|epoch|unix|utc|ts?$)|(time|date|zeit|stamp|sampled|时间戳?|时刻|日期)$"
 )
 SHIFT = re.compile(r"shift|crew|schicht|班|^(day|night|morning|afternoon|evening)$")
+TAG_NAME = re.compile(
+    r"(tag|var|variable|signal|point|item|parameter|sensor|channel|node|metric|field)"
+    r"(name|id|index|path)?|name|(标签|位号|测?点|变量|参数|项目|指标)(名称?)?|名称|valueid"
+)
 DATE_NAME = re.compile("date|datum|日期?")
 SAMPLING_NAME = re.compile(r"sampl|[采取]样")
 _INSTRUMENT = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}[-_]?\d{2,}[A-Z]?(?![A-Za-z])")  # FT-101

@@ -51,18 +51,21 @@ def read_sheets(
             limits.check_bytes(len(data), path)
         if data.startswith((ZIP, OLD_EXCEL)):
             for name, cells in read_workbook(data, path, options.sheet):
-                yield Sheet(path, name, []), _filled_rows(cells)
+                yield Sheet(path, name, []), _filled_rows(_stripped(cells))
         else:
             data = _in_utf8(data, path, [options.encoding] if options.encoding else ENCODINGS)
             cells, widths = _split(data, path)
             del data
-            yield Sheet(path, "", widths), (cells := _filled_rows(cells))
+            yield Sheet(path, "", widths), _filled_rows(cells)
+
+
+def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
+    for index, name in enumerate(cells.columns):  # One at a time takes less memory.
+        cells.replace_column(index, cells[name].str.strip_chars(PADDING).replace("", None))
+    return cells
 
 
 def _filled_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    for index, column in enumerate(cells.columns):  # One at a time takes less memory.
-        text = cells[column].str.strip_chars(PADDING)
-        cells.replace_column(index, text.replace("", None) if (text == "").any() else text)
     rows = cells.with_row_index("line", 1)
     if cells.width and all(column.has_nulls() for column in cells):
         return rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
@@ -99,9 +102,18 @@ def _split(data: bytes, path: Path) -> tuple[pl.DataFrame, list[int]]:
     limits.check_grid(data.count(b"\n"), width := max(widths), path)
     if gap:
         data = re.sub(gap, "\t", data.decode()).encode()
+    cells = _parsed(data, separator, width, path)
+    # Most exports are not padded, and a look at the text is far quicker than one at each cell.
+    marks = [*PADDING.translate(dict.fromkeys(map(ord, f" \n{separator}")))]
+    marks += [" \n", "\n ", f" {separator}", f"{separator} "]
+    is_padded = b" " in (data[:1], data[-1:]) or any(mark.encode() in data for mark in marks)
+    return _stripped(cells) if is_padded else cells, widths
+
+
+def _parsed(data: bytes, separator: str, width: int, path: Path) -> pl.DataFrame:
     read = partial(pl.read_csv, has_header=False, separator=separator, missing_columns="insert")
     try:
-        return read(data, schema=dict.fromkeys(map(str, range(width)), pl.String)), widths
+        return read(data, schema=dict.fromkeys(map(str, range(width)), pl.String))
     except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
         # Polars is fast but strict: it refuses a longer row, or a typed note such as `5" pipe`.
         writer = csv.writer(requoted := io.StringIO(), delimiter=separator, lineterminator="\n")
@@ -110,7 +122,7 @@ def _split(data: bytes, path: Path) -> tuple[pl.DataFrame, list[int]]:
         writer.writerow(row)
     limits.check_grid(data.count(b"\n"), width, path)
     schema = dict.fromkeys(map(str, range(width)), pl.String)
-    return read(requoted.getvalue().encode(), schema=schema), widths
+    return read(requoted.getvalue().encode(), schema=schema)
 
 
 def _dialect(text: str, path: Path) -> tuple[str, str | None, list[int]]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -188,7 +188,9 @@ def _blocks(
                         f"{place}: no times run across its header, as its layout says."
                     )
                 cells = across.unpivoted(cells)
-            yield layout, block, cells
+            for first_column in range(0, cells.width, every := layout.repeats_every or cells.width):
+                part = cells[:, first_column : first_column + every]
+                yield layout, block, part.rename({n: str(i) for i, n in enumerate(part.columns)})
 
 
 def _line_of(row: Row) -> str:
@@ -203,7 +205,8 @@ def _breaks(rows: pl.DataFrame, header: Header) -> dict[int, str | None]:
     """
     layout, rows = header.layout, rows.slice(header.end)
     columns, names = names_of(layout), [*words_of(layout)]
-    timed = [i for row in top_of(rows, 5) for i, cell in enumerate(row) if _is_time(cell)]
+    below = enumerate(zip(*top_of(rows, 5), strict=True))
+    timed = [*islice((i for i, cells in below if any(map(_is_time, cells))), 1)]
     timed += [i for i, name in enumerate(columns[: layout.across]) if TIME_NAME.search(plain(name))]
     timed = [i for i in timed if i + 1 < (layout.across or rows.width)]
     key = min(timed or [i for i, name in enumerate(columns) if not is_unnamed(name)] or [0])

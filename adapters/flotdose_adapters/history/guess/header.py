@@ -13,6 +13,7 @@ from flotdose_adapters.history.across import Across, is_day
 from flotdose_adapters.history.cells import Row
 from flotdose_adapters.history.layout import ANY_CELLS, Names, TableLayout
 from flotdose_adapters.history.names import (
+    TAG_NAME,
     TIME_NAME,
     VALUE_NAME,
     is_unit,
@@ -111,10 +112,13 @@ class HeaderGuess:
         units = {
             name: usual_spelling(cell)
             for name, cell in zip(names_of(layout), below, strict=False)
-            if cell and is_unit(cell) and not split_unit(name)[1]
+            if cell and is_unit(cell) and usual_spelling(cell) and not split_unit(name)[1]
         }
         columns = () if names == layout.header[-1] else names
-        return Header(layout.model_copy(update={"units": units, "columns": columns}), start)
+        if every := start == name_row and _period(layout.header[0]):
+            columns = names[:every]
+        changes = {"units": units, "columns": columns, "repeats_every": every or None}
+        return Header(layout.model_copy(update=changes), start)
 
     def _across(
         self, rows: Sequence[Row], start: int, names: Names, kinds: list[Kind], place: str
@@ -135,6 +139,14 @@ class HeaderGuess:
         if not words_of(layout):
             return Header(layout.model_copy(update={"header": ((ANY_CELLS,),) * len(rows)}), 0)
         return Header(layout, min(row, start))
+
+
+def _period(names: Names) -> int | None:
+    """How many columns apart the same long table stands again, such as `Tag, Time, Value`."""
+    if not any(TAG_NAME.fullmatch(plain(name)) for name in names[:5]) or names[0] not in names[2:]:
+        return None
+    every = names.index(names[0], 2)
+    return every if names[every:] == names[:-every] else None
 
 
 def _shape(title: Sequence[Row]) -> str:

@@ -34,7 +34,8 @@ _BAD = re.compile(
     r"|坏|无效|不确定|故障|异常|错误|作废|离线"
 )
 _CODE = re.compile(r"0x[0-9a-f]+|-?\d+|true|false|[a-z?*!#]{1,2}")
-_DA_CODES = {*map(str, [*range(0, 33, 4), *range(64, 92), *range(192, 220)])}
+_DA_BAD = {*map(str, range(4, 33, 4))}
+_DA_CODES = {"0", *_DA_BAD, *map(str, [*range(64, 92), *range(192, 220)])}
 _UA_NOT_GOOD = re.compile(r"0x[48][0-9a-f]{3}0000|(10[78]|21[4-6])\d{7}")  # OPC UA status codes
 
 
@@ -50,7 +51,7 @@ def _is_quality(name: str, cells: pl.Series, others: Collection[str]) -> bool:
 
     Beside a bare `Value`, or the only other column that is no time, a status is about that.
     """
-    surely, status = _QUALITY.search(plain(name)), _STATUS.search(plain(name))
+    surely, status = _QUALITY.search(plain(name)), _STATUS.search(_spelt(name))
     some = {*map(code, sample(cells))}
     if not (some and (surely or status or some & {"good", "ok", "192"})):
         return bool(surely or status)
@@ -58,7 +59,8 @@ def _is_quality(name: str, cells: pl.Series, others: Collection[str]) -> bool:
     long = any(map(is_bare, rest))
     worded = "good" in some and some <= {"good", "bad", "uncertain"}
     judging = "ok" in some and all(each == "ok" or _BAD.match(each) for each in some)
-    standard = worded or (long and (judging or ("192" in some and some <= _DA_CODES)))
+    coded = "192" in some and some <= _DA_CODES and (long or bool(some & _DA_BAD))
+    standard = worded or coded or (long and judging)
     if not (surely or status or (standard and not signal_of(name) and not is_bare(name))):
         return False
     if cells.n_unique() > MOST_CODES:
@@ -122,8 +124,12 @@ def _good(name: str, counts: Counter[str]) -> list[str]:
 
 def _owner(name: str) -> str:
     """What a quality column's name says that it is about: nothing, for a plain `Quality`."""
-    rest = _STATUS.sub("", _QUALITY.sub("", plain(name)))
+    rest = _STATUS.sub("", _QUALITY.sub("", _spelt(name)))
     return "" if rest == plain(name) else re.sub(r"^(data|opc|数据|in|is)?\d*$", "", rest)
+
+
+def _spelt(name: str) -> str:
+    return plain(re.sub(r"(?i)[_. ]q(c|f|lty)?$", "status", name))
 
 
 def _stem(name: str) -> str:

@@ -13,6 +13,7 @@ from flotdose_adapters.history.cells import Codes, Mask, changes, codes, sample,
 from flotdose_adapters.history.limits import MAX_COLUMNS
 from flotdose_adapters.history.names import (
     SHIFT,
+    TAG_NAME,
     bare_values,
     is_bare,
     plain,
@@ -26,10 +27,6 @@ from flotdose_adapters.history.times import Kind
 
 UNIT_NAME = re.compile(r"(eng(ineering)?)?units?|uom|eu|单位")
 EDGE = 5  # Tags that are numbers stand among the first or the last few columns.
-_TAG_NAME = re.compile(
-    r"(tag|var|variable|signal|point|item|parameter|sensor|channel|node|metric|field)"
-    r"(name|id|index|path)?|name|(标签|位号|测?点|变量|参数|项目|指标)(名称?)?|名称|valueid"
-)
 _PLACE_NAME = re.compile(r"(bank|line|cell|machine|device|station|系统|[机槽]号)(no|id|number)?|id")
 _REMARK_NAME = re.compile(
     r"comment|note|remark|operator|analyst|by$|status|state|mode|备注|员|人|状态"
@@ -49,7 +46,7 @@ class Label:
 
     @property
     def names_tags(self) -> bool:
-        return bool(_TAG_NAME.fullmatch(plain(self.name)))
+        return bool(TAG_NAME.fullmatch(plain(self.name)))
 
 
 def tag_columns(
@@ -60,7 +57,7 @@ def tag_columns(
     option: str | None,
     notes: list[str],
 ) -> list[Label]:
-    numbers = [n for n in kinds if kinds[n] == "number" and not _TAG_NAME.fullmatch(plain(n))]
+    numbers = [n for n in kinds if kinds[n] == "number" and not TAG_NAME.fullmatch(plain(n))]
     found = (
         _label(table, n, kinds[n], counted, numbers) for n in kinds if n not in numbers[EDGE:-EDGE]
     )
@@ -93,7 +90,7 @@ def tag_columns(
 
 def _label(table: Table, name: str, kind: Kind, counted: Mask, numbers: list[str]) -> Label | None:
     cells, word = table.cells[name], plain(name)
-    named, some = _TAG_NAME.fullmatch(word) or _PLACE_NAME.fullmatch(word), sample(cells)
+    named, some = TAG_NAME.fullmatch(word) or _PLACE_NAME.fullmatch(word), sample(cells)
     if numeric := kind == "number" and not named:
         measures = (
             name in table.layout.units or split_unit(name)[1] or signal_of(name) or is_bare(name)
@@ -105,7 +102,7 @@ def _label(table: Table, name: str, kind: Kind, counted: Mask, numbers: list[str
     if UNIT_NAME.fullmatch(word) and not any(re.fullmatch(r"\D*\d+#?|[A-Z]", c) for c in some):
         return None
     present = words(cells := cells.filter(counted))
-    if not present or (len(present) > MAX_COLUMNS and not _TAG_NAME.fullmatch(word)):
+    if not present or (len(present) > MAX_COLUMNS and not TAG_NAME.fullmatch(word)):
         return None
     if (merged := cells.count() < 0.9 * len(cells)) and cells[0] is None:
         return None
