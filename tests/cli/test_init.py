@@ -39,7 +39,7 @@ def test_inspect_says_what_was_left_out_and_why(folder):
     (folder / "lab.csv").write_text("time,[bold]ash\n2027-01-14,10.5\n2027-01-15,#N/A\n")
     shown = flotdose("inspect lab.csv").stdout
     assert "Left out 1 of [bold]ash: not a number: #N/A" in shown
-    assert shown.count("[bold]ash") == 2
+    assert shown.partition("layout")[0].count("[bold]ash") == 2
 
 
 def test_the_config_replays_its_history_as_written(folder):

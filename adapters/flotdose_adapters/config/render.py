@@ -126,7 +126,7 @@ def render_layout(layout: Layout) -> str:
 
 
 def _table(key: Key, path: str, given: dict[str, Any], explained: set[str]) -> Iterator[str]:
-    if key.entry and key.entry.keys:
+    if key.entry and key.entry.keys and key.name != "tags":  # A tag stays on one line.
         for name, table in given.items():
             yield from _table(key.entry, f"{path}.{toml_key(name)}", table, explained)
         return
