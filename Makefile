@@ -24,12 +24,12 @@ bench: .venv/.has-test .venv/.has-bench
 
 # The pages that are generated from the code. Tests fail while they are out of date.
 docs: .venv/.has-core
-	$(BIN)/python -m flotdose_adapters.manual
-	$(BIN)/python deploy/scl.py
+	$(BIN)/python tools/manual.py
+	$(BIN)/python tools/scl.py
 
 # Adds new texts to the .po file, names those that lack a translation, and compiles it.
 translations: .venv/.has-test
-	$(BIN)/python -m flotdose_adapters.catalogue
+	$(BIN)/python tools/catalogue.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -5,10 +5,10 @@ import pytest
 
 from flotdose.alarms import Alarm
 from flotdose.control.modes import Mode
-from flotdose_adapters import catalogue
 from flotdose_adapters.translation import label, locale_language, speaking
 from flotdose_adapters.wording import MODES, WORDING
 from tests.processes import invoked
+from tools import catalogue
 
 
 def fields(text):

@@ -6,7 +6,7 @@ import pytest
 from flotdose_adapters.commissioning.proposal import propose
 from flotdose_adapters.config.render import config_keys, document, render_config
 from flotdose_adapters.config.schema import Config
-from flotdose_adapters.manual import generated_files
+from tools.manual import generated_files
 
 AWKWARD = 'it\'s "x" \\ # 灰分\n[control]\nwrite = true\x7f'
 

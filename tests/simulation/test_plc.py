@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from deploy.scl import SOURCE, scl
 from flotdose_adapters.simulation.plant.plc import FeedBlock, HandshakeBlock, PumpBlock
+from tools.scl import SOURCE, scl
 
 
 def restarted(handshake, feed, pump):

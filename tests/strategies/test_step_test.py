@@ -27,6 +27,25 @@ def test_a_whole_test_stays_in_bounds_ends_at_the_first_dose_and_shows_the_gain(
     assert model.gain == pytest.approx(3, rel=0.2)
 
 
+@pytest.mark.parametrize(("coal", "stopped"), [(0, False), (2.5, True)])
+def test_a_stop_only_pauses_it_unless_the_ash_then_stays_outside_its_band(coal, stopped):
+    test, loop = started()
+    loop.run(90)
+    loop.bank.throughput = 1e-4
+    assert not any(loop.run(480).setpoints.values()) and not test.finished
+    loop.bank.throughput, loop.bank.coal = 1, coal
+    assert loop.run(25).setpoints == pytest.approx(USUAL, rel=0.102)
+    loop.run(800)
+    steps = [
+        fields["step"]
+        for d in loop.decisions
+        for name, fields in d.advice.notes
+        if name == "step_test"
+    ]
+    assert test.finished and bool(test.stopped_by) is stopped
+    assert steps == [*range(1, 3 if stopped else 13)]
+
+
 def test_it_waits_for_the_operator():
     test, loop = started()
     assert "not in auto" in words(loop.run(200, enable=0.0).advice.reason)

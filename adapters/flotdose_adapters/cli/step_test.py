@@ -30,9 +30,9 @@ def command(path: Path, size: int, hold: int, rounds: int, band: float) -> None:
     """Step the doses around those in use, to learn the plant's response.
 
     Stop the service first. The test begins when the operator enables auto. It goes back to the
-    first g/t and ends early, with status 1, on Ctrl-C, when its terminal closes, when ash leaves
-    its band or is lost, or when the feed stops. Its rows go into the journal, where the service
-    learns from them.
+    first g/t and ends early, with status 1, on Ctrl-C, when its terminal closes, or when ash leaves
+    its band or is lost. A stop of the feed only pauses it. Its rows go into the journal, where the
+    service learns from them.
     """
     config = load_config(path)
     if config.target is None or "clean_ash" not in config.signals:

@@ -1,4 +1,4 @@
-"""This is the `[history]` section. The service imports it, so it must not load the reader."""
+"""The `[history]` section. The service imports it, so it must not load the reader."""
 
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
@@ -16,7 +16,7 @@ HINTS = {"header_row", "time_column", "tag_column", "value_column", "quality_col
 
 
 class ReadOptions(Section):
-    """These options tell what a file may not say about itself."""
+    """What a file may not say about itself."""
 
     date_order: DateOrder | None = None
     """The order of day, month and year, where no date in a file shows it."""
@@ -95,7 +95,7 @@ class ReadOptions(Section):
 
 
 class HistoryConfig(ReadOptions):
-    """This section names the history files, for the warm start and for `replay`."""
+    """The history files, for the warm start and for `replay`."""
 
     files: tuple[ConfigPath, ...] = ()
     """What the service learns from before it has rows of its own. Relative to this file."""

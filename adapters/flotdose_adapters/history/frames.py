@@ -33,7 +33,7 @@ BATCH_ROWS = 4096  # Python's floats take four times the room of numpy's
 
 
 class News(NamedTuple):
-    """This is what each row tells of one signal."""
+    """What each row tells of one signal."""
 
     values: Floats  # NaN where it has none
     sampled: Floats

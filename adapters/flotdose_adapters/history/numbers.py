@@ -25,7 +25,7 @@ _HUGE = 1e7  # from here up, any value that is far beyond the others is a stand-
 
 
 class Numbers(NamedTuple):
-    """These are a column's values, and the text that stood in their place or beside them."""
+    """A column's values, and the text that stood in their place or beside them."""
 
     values: Floats  # NaN where a cell holds none
     errors: pl.Series | None = None

@@ -23,7 +23,7 @@ TOGETHER_S = 120  # a result and its sampling time are logged at about the same 
 
 @dataclass(frozen=True)
 class Series:
-    """It holds one signal's good values, in time order. Times are seconds since 1970 in UTC."""
+    """One signal's good values, in time order. Times are seconds since 1970 in UTC."""
 
     times: Floats
     values: Floats
@@ -36,7 +36,7 @@ class Series:
 
 @dataclass(frozen=True)
 class History:
-    """It holds all that was read, under the files' own names."""
+    """All that was read, under the files' own names."""
 
     series: dict[str, Series]
     # Columns that tell when the assay on their row was sampled. Their values are times.
@@ -163,7 +163,7 @@ def in_auto(switch: Series, times: Floats) -> NDArray[np.bool_]:
 
 
 class Results(NamedTuple):
-    """These are an assay's separate results."""
+    """An assay's separate results."""
 
     stamps: Floats
     values: Floats

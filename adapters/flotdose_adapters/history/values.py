@@ -47,7 +47,7 @@ Rows = NDArray[np.intp] | slice
 
 
 class TableReader:
-    """It reads one table by its layout."""
+    """The reader of one table, which follows its layout."""
 
     def __init__(self, table: Table, layout: TableLayout, options: ReadOptions) -> None:
         self._table, self._layout, self._options = table, layout, options

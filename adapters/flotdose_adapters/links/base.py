@@ -62,17 +62,17 @@ class BaseLink(ABC, Generic[ConfigT]):
         self.clock_skew_s: float | None = None
         """How far the peer's clock is ahead of ours, if it tells."""
         self._poll_s = poll_s
-        self._is_open = self._is_stranded = False
+        self._is_open = self._is_cut_off = False
         self._write_error: Exception | None = None
         self._first_cause, self._connected_at = "", math.inf
 
     @property
     def connected(self) -> bool:
-        return self._is_open and not self._is_stranded
+        return self._is_open and not self._is_cut_off
 
-    def _strand(self, why: str | None) -> None:
+    def _cut_off(self, why: str | None) -> None:
         """A broker or gateway answers, but nothing that we need behind it. None ends that."""
-        self._is_stranded = why is not None
+        self._is_cut_off = why is not None
         if why:
             self.outage = at(self.config.url, why)
 

@@ -1,4 +1,4 @@
-"""This part of a config section is the same for every protocol."""
+"""The part of a config section that is the same for every protocol."""
 
 import hashlib
 import itertools
@@ -83,7 +83,7 @@ class Wire(Section):
 
 
 class LinkConfig(Section):
-    """It names one server or broker, and the tags that live on it."""
+    """One server or broker, and the tags that live on it."""
 
     default_ports: ClassVar[Mapping[str, int]]
     """By the URL's scheme."""

@@ -40,7 +40,7 @@ _DATE_SHAPE = re.compile(r"\d+[-/.]\d+[-/.]\d+")  # A clock that was never set w
 
 
 class HeaderGuess:
-    """It remembers its latest headers, since the next file is often alike."""
+    """A finder of headers that remembers its latest, since the next file is often alike."""
 
     def __init__(self, line: int | None, notes: list[str]) -> None:
         self._line, self._notes = line, notes

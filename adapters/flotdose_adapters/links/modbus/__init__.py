@@ -1,1 +1,1 @@
-"""This is the Modbus TCP client."""
+"""The Modbus TCP client."""

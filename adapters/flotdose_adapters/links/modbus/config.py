@@ -1,4 +1,4 @@
-"""This is the `[modbus]` section."""
+"""The `[modbus]` section."""
 
 import itertools
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from flotdose_adapters.links.modbus.registers import Place, TypeName, WordOrder
 
 
 class RegisterWire(Wire):
-    """This is a tag on a Modbus device."""
+    """A tag on a Modbus device."""
 
     bare = "address"
 
@@ -76,7 +76,7 @@ class RegisterWire(Wire):
 
 
 class ModbusConfig(LinkConfig):
-    """This section names a Modbus TCP device or gateway. `flotdose browse` shows its registers."""
+    """A Modbus TCP device or gateway. `flotdose browse` shows its registers."""
 
     default_ports: ClassVar[Mapping[str, int]] = {"modbus": 502}
     under_hint = "Every address there holds 0, or does not exist"

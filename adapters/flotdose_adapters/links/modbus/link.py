@@ -30,7 +30,7 @@ SHIFTS = {0: "", -1: "an address one lower", 1: "an address one higher"}
 
 
 class ModbusLink(BaseLink[ModbusConfig]):
-    """It also reads the tags that it writes, which proves their unit and their address."""
+    """The Modbus link. Reading the tags that it writes proves their unit and address."""
 
     _connection: Connection
 
@@ -73,7 +73,7 @@ class ModbusLink(BaseLink[ModbusConfig]):
         all_away = bool(errors) and len(errors) == len(self._units)
         if all_away and all(isinstance(error, Silence) for error in errors):
             raise errors[0]
-        self._strand(text_of(errors[0]) if all_away else None)
+        self._cut_off(text_of(errors[0]) if all_away else None)
 
     def _take(self, name: str, result: float | Refusal) -> None:
         if name in self.writes:

@@ -34,7 +34,7 @@ def parse_address(text: str) -> tuple[str, int]:
 
 
 class Place(NamedTuple):
-    """This is where a value lies, and how. Its cells are bits or registers, as its table has."""
+    """Where a value lies, and how. Its cells are bits or registers, as its table has."""
 
     unit: int
     table: str

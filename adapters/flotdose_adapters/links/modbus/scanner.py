@@ -35,7 +35,7 @@ def merged(places: Iterable[Place], max_gap: int) -> list[list[Place]]:
 
 
 class Scanner:
-    """It reads some places of one unit, and remembers which blocks it had to split."""
+    """A block reader for one unit, which remembers the blocks that it had to split."""
 
     def __init__(self, connection: Connection, places: Iterable[Place], max_gap: int) -> None:
         self._connection, self._blocks = connection, merged(places, max_gap)

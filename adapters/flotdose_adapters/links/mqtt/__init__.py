@@ -1,1 +1,1 @@
-"""This is the MQTT link, on paho."""
+"""The MQTT link, on paho."""

@@ -12,7 +12,7 @@ OVERTAKING_S = 5.0
 
 
 class Throttle:
-    """It counts one subscription's allowance, second by second."""
+    """One subscription's rate limit, counted second by second."""
 
     def __init__(self, max_messages_per_s: int, max_bytes_per_s: int) -> None:
         self._max_messages, self._max_bytes = max_messages_per_s, max_bytes_per_s
@@ -43,7 +43,7 @@ class Throttle:
 
 
 class Liveness:
-    """It tells live readings from a gateway's back-fill, by the times that they carry."""
+    """The test that tells live readings from a gateway's back-fill, by their time stamps."""
 
     def __init__(self, max_age_s: float) -> None:
         self._max_age_s = max_age_s

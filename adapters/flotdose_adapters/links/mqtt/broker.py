@@ -21,7 +21,7 @@ BrokerT = TypeVar("BrokerT", bound=BrokerConfig)
 
 
 class BrokerLink(BaseLink[BrokerT]):
-    """It passes on live messages, and has the broker drop a flood."""
+    """A link that passes on live messages, and has the broker drop a flood."""
 
     max_bytes: ClassVar[int]
     """The size of the largest payload. Four of that size a second are a flood."""

@@ -1,4 +1,4 @@
-"""This is the `[mqtt]` section. A preset is only the paths and template of a known gateway."""
+"""The `[mqtt]` section. A preset is only the paths and template of a known gateway."""
 
 import json
 import re
@@ -81,7 +81,7 @@ WriteAs = Literal["float", "boolean", "integer", "int16", "uint16", "int32", "ui
 
 
 class TopicWire(Wire):
-    """This is a tag on an MQTT broker."""
+    """A tag on an MQTT broker."""
 
     bare = "topic"
 
@@ -142,7 +142,7 @@ class TopicWire(Wire):
 
 
 class BrokerConfig(LoginConfig):
-    """These keys reach an MQTT broker, whatever its payloads are."""
+    """The keys that reach an MQTT broker, whatever its payloads are."""
 
     default_ports: ClassVar[Mapping[str, int]] = {"mqtts": 8883, "mqtt": 1883}
 
@@ -185,7 +185,7 @@ class BrokerConfig(LoginConfig):
 
 
 class MqttConfig(BrokerConfig):
-    """This section names an MQTT broker. `flotdose browse` lists its topics."""
+    """An MQTT broker. `flotdose browse` lists its topics."""
 
     under_hint = "End it with /# for the topics below it, or --listen for longer"
 

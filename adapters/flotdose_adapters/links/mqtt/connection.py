@@ -50,7 +50,7 @@ class _Client(paho.Client):
 
 
 class Connection:
-    """It runs paho's thread, and hands what happens to the event loop."""
+    """A paho client, whose thread hands what happens to the event loop."""
 
     def __init__(
         self, config: BrokerConfig, on_message: Callable[[paho.MQTTMessage], None], max_bytes: int

@@ -23,7 +23,7 @@ TYPE_MISMATCH = 3007  # Neuron's code for a value that is not of the tag's type
 
 
 class MqttLink(BrokerLink[MqttConfig]):
-    """It reads tags from payloads, and writes them into templates."""
+    """The link that reads tags from payloads, and writes them into templates."""
 
     max_bytes = payloads.MAX_BYTES
 

@@ -74,7 +74,7 @@ class Sample(NamedTuple):
 
 
 class PayloadReader:
-    """It finds one tag in decoded payloads."""
+    """The reader of one tag in decoded payloads."""
 
     def __init__(self, wire: TopicWire) -> None:
         wire = wire.expanded()

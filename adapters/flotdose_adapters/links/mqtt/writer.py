@@ -36,7 +36,7 @@ def _spellings(wire: TopicWire, tag: Tag) -> list[Spelling]:
 
 
 class PayloadWriter:
-    """It fills in one tag's template."""
+    """The writer that fills in one tag's template."""
 
     def __init__(self, wire: TopicWire, tag: Tag) -> None:
         wire = wire.expanded()

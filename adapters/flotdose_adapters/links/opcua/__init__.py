@@ -1,1 +1,1 @@
-"""This is the OPC UA link, on asyncua."""
+"""The OPC UA link, on asyncua."""

@@ -1,4 +1,4 @@
-"""This is the `[opcua]` section."""
+"""The `[opcua]` section."""
 
 import re
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ def parse_node_id(text: str) -> re.Match[str]:
 
 
 class NodeWire(Wire):
-    """This is a tag on an OPC UA server."""
+    """A tag on an OPC UA server."""
 
     bare = "node"
 
@@ -44,7 +44,7 @@ class NodeWire(Wire):
 
 
 class OpcUaConfig(LoginConfig):
-    """This section names an OPC UA server. `flotdose browse` lists its nodes."""
+    """An OPC UA server. `flotdose browse` lists its nodes."""
 
     default_ports: ClassVar[Mapping[str, int]] = {"opc.tcp": 4840}
     under_hint = "Name a node that has variables below it"

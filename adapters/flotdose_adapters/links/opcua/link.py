@@ -25,7 +25,7 @@ SERVER_TIME = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_CurrentTime))
 
 
 class OpcUaLink(BaseLink[OpcUaConfig]):
-    """It reads and writes the nodes of one server."""
+    """The link to the nodes of one server."""
 
     _session: Session
     _reader: Reader

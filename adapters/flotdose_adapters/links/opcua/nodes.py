@@ -62,7 +62,7 @@ OF_A_READ = {
 
 
 class Address:
-    """This node id follows its namespace's URI, wherever the server puts it."""
+    """A node id that follows its namespace's URI, wherever the server puts it."""
 
     def __init__(self, text: str) -> None:
         parts = parse_node_id(text)

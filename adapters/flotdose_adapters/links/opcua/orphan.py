@@ -20,7 +20,7 @@ class Ticket(NamedTuple):
 
 
 class Orphan:
-    """It holds the ticket of the session that is open, and keeps it in a file against a kill."""
+    """The open session's token, which is kept in a file so that a kill leaves none open."""
 
     def __init__(self, url: str = "", path: Path | None = None) -> None:
         self.ticket: Ticket | None = None

@@ -1,4 +1,4 @@
-"""Changes come by subscription, and a periodic read vouches for the rest.
+"""Changes come by subscription, and a periodic read confirms the rest.
 
 A gateway answers a read only when each instrument in it has, so a slow one is read apart.
 """
@@ -20,7 +20,7 @@ SLOW_READ_S = 10.0
 
 
 class Reader:
-    """It reads some nodes for as long as one session lasts."""
+    """The reader of some nodes, for as long as one session lasts."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class Reader:
         verify(answers[: len(own)])
         for name in due:
             if name in values:
-                self._vouch(name, values[name], before[name])
+                self._take_unless_notified(name, values[name], before[name])
             elif name not in self._apart or self._apart[name].done():
                 self._apart[name] = asyncio.create_task(self._read_apart(name))
         for name, bad in awaited.items():
@@ -102,9 +102,11 @@ class Reader:
             else:
                 if time.monotonic() - began < self._timeout_s / 2:
                     del self._apart[name]
-            self._vouch(name, value, before)
+            self._take_unless_notified(name, value, before)
 
-    def _vouch(self, name: str, value: ua.DataValue, notifications_before: int) -> None:
+    def _take_unless_notified(
+        self, name: str, value: ua.DataValue, notifications_before: int
+    ) -> None:
         if self._notifications[name] == notifications_before:  # else that news may be the newer
             self._take(name, value)
 

@@ -46,7 +46,7 @@ class _Client(Client):
 
 
 class Session:
-    """It is closed wherever the server still answers, and else by the session after it."""
+    """One session. It is closed where the server still answers, and else by the next."""
 
     def __init__(self, config: OpcUaConfig, orphan: Orphan | None = None) -> None:
         patience_s = config.timeout_s if config.plain_text else SECURE_HANDSHAKE_S

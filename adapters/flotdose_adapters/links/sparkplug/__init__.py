@@ -1,1 +1,1 @@
-"""This is the Sparkplug B host application. It is never the primary one."""
+"""The Sparkplug B host application, which is never the primary one."""

@@ -1,4 +1,4 @@
-"""This is the `[sparkplug]` section."""
+"""The `[sparkplug]` section."""
 
 import re
 from typing import Annotated, NamedTuple, Self
@@ -57,7 +57,7 @@ SourceName = Annotated[str, AfterValidator(_check_source)]
 
 
 class MetricWire(Wire):
-    """This is a metric of a Sparkplug edge node or device."""
+    """A metric of a Sparkplug edge node or device."""
 
     bare = "metric"
 
@@ -76,7 +76,7 @@ class MetricWire(Wire):
 
 
 class SparkplugConfig(BrokerConfig):
-    """This section names a broker with Sparkplug B nodes. `flotdose browse` lists their metrics."""
+    """A broker with Sparkplug B nodes. `flotdose browse` lists their metrics."""
 
     under_hint = "Name a node, as group/node, so that it is asked for its births"
 

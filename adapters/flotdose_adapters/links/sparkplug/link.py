@@ -22,7 +22,7 @@ BIRTH_S = 3.0
 
 
 class SparkplugLink(BrokerLink[SparkplugConfig]):
-    """It counts as connected while any node or device that it needs is online."""
+    """The Sparkplug link, which is up while any node or device that it needs is online."""
 
     max_bytes = payloads.MAX_BYTES
 
@@ -55,7 +55,7 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
     async def _open(self) -> AsyncIterator[None]:
         for node in self._nodes.values():
             node.start_anew()
-        self._strand("" if self._sources else None)
+        self._cut_off("" if self._sources else None)
         async with super()._open():
             self._known_at = dict.fromkeys(self._sources, time.monotonic())
             yield
@@ -134,7 +134,7 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
         metrics = node.devices.get(source.device)
         if metrics is not None:
             self._known_at[source] = now
-            self._strand(None)
+            self._cut_off(None)
             for name in names if node.in_step else ():
                 for tag in self._sources[source][name]:
                     self._take(tag, metrics.get(name))
@@ -144,7 +144,7 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
                 source, node.trouble or Text("its node is online, but has no such device online")
             )
             if not self._known_at:
-                self._strand(why)
+                self._cut_off(why)
             for tags in self._sources[source].values():
                 for tag in tags:
                     self._lose(tag, why)

@@ -43,7 +43,7 @@ class Metric:
 
 
 class EdgeNode:
-    """It follows one edge node's session, and keeps the metrics that are `wanted`, by device."""
+    """One edge node's session, with the metrics that are `wanted`, by device."""
 
     def __init__(
         self, wanted: Mapping[str, Collection[str]], reorder_s: float, max_age_s: float

@@ -1,4 +1,4 @@
-"""`make docs` runs this module, to write the pages that are generated from the code."""
+"""`make docs` runs this script, to write the pages that are generated from the code."""
 
 from collections.abc import Iterator
 from pathlib import Path

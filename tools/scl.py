@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-SOURCE = Path(__file__).with_name("plc") / "flotdose.st"
+SOURCE = Path(__file__).parents[1] / "deploy" / "plc" / "flotdose.st"
 HEADING = """\
 // An external source for TIA Portal, for the S7-1200 and S7-1500. It has not been tried there.
-// It is generated from flotdose.st by deploy/scl.py, so make changes there.
+// It is generated from flotdose.st by tools/scl.py, so make changes there.
 
 """
 PARAMETERS = {"LIMIT": ("MN", "IN", "MX"), "MIN": ("IN1", "IN2")}

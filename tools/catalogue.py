@@ -1,4 +1,4 @@
-"""`make translations` runs this module, to gather the texts and compile their translations."""
+"""`make translations` runs this script, to gather the texts and compile their translations."""
 
 import ast
 import io
