@@ -56,20 +56,18 @@ def read_history(
 
 def read_configured(section: HistoryConfig, others: Sequence[Path] = ()) -> History:
     """A config's own files, of which nothing is guessed where it has a layout, or else others."""
+    is_described = bool(section.layout.tables)
+    may_guess = bool(others) or not is_described
     try:
-        history = read_history(
-            others or section.files, section, may_guess=bool(others or not section.layout.tables)
-        )
+        history = read_history(others or section.files, section, may_guess=may_guess)
     except InputError as error:
         if " --" in str(error) and "in a config" not in str(error):
             raise InputError(f"{error} {TO_STORE}, with that option.") from None
         raise
+    if others or is_described:
+        return history
     guessed = f"The config has no history.layout, so that was guessed. {TO_STORE}."
-    return (
-        history
-        if others or section.layout.tables
-        else replace(history, notes=(*history.notes, guessed))
-    )
+    return replace(history, notes=(*history.notes, guessed))
 
 
 def _tables(

@@ -1,6 +1,7 @@
 """Each column of a table gets its part: time, tag, value, quality, or none."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,15 @@ from flotdose_adapters.history.values import row_times, shown_marks, tags_of, to
 NAMING_OPTIONS = ("time_column", "tag_column", "value_column", "quality_column")
 
 
+class Told(NamedTuple):
+    """The columns that those options name."""
+
+    times: list[str]
+    tags: list[str]
+    values: list[str]
+    qualities: list[str]
+
+
 def check_named(tables: list[Table], options: ReadOptions) -> None:
     for option in NAMING_OPTIONS:
         for name in listed(getattr(options, option)):
@@ -38,70 +48,67 @@ def check_named(tables: list[Table], options: ReadOptions) -> None:
 
 def describe(table: Table, options: ReadOptions, notes: list[str]) -> TableLayout:
     """What the options say of a column comes before any guess."""
-    cells, units = table.cells, table.layout.units
-    told = [_told(table, getattr(options, option)) for option in NAMING_OPTIONS]
-    told_times, tags, told_values, qualities = told
+    told = Told(*(_told(table, getattr(options, option)) for option in NAMING_OPTIONS))
+    qualities = told.qualities
     if not qualities and options.quality_column != "none":
         qualities = [n for n in quality_columns(table) if not any(n in each for each in told)]
-    kinds = {c.name: column_kind(c) for c in cells if c.count() and c.name not in qualities}
-    kinds |= dict.fromkeys(told_values, "number")
-    if empty := [n for n in cells.columns if not (n in kinds or n in qualities or is_unnamed(n))]:
-        notes.append(f"{table.place}: left out empty columns: {', '.join(empty)}.")
+    kinds = {c.name: column_kind(c) for c in table.cells if c.count() and c.name not in qualities}
+    kinds |= dict.fromkeys(told.values, "number")
 
-    columns = time_columns(
-        table, {n: k for n, k in kinds.items() if n not in (*tags, *told_values)}, told_times
-    )
+    free = {name: kind for name, kind in kinds.items() if name not in (*told.tags, *told.values)}
+    columns = time_columns(table, free, told.times)
     timed, order = dated(table, columns, options, notes)
     times = {names[-1]: each for names, each in timed.items()}
     taken = {name for names in columns for name in names}
     kinds = {n: kind for n, kind in kinds.items() if n not in taken and kind in ("number", "text")}
     numbers = [name for name in kinds if kinds[name] == "number"]
-    by_time, sampled = stamping(table, times, numbers, told_times, notes)
+    by_time, sampled = stamping(table, times, numbers, told.times, notes)
     main = next(iter(by_time))
 
-    merged = tags
+    tags, merged = told.tags, told.tags
     if not tags:
         total = totals(table, {*kinds} if main else {*numbers[1:]})
         wall_s = times[main].wall_s if main else row_times(total)
         counted = np.isfinite(wall_s) & ~filled(total)
         labels = tag_columns(table, kinds, wall_s, counted, options.tag_column, notes)
         tags, merged = [x.name for x in labels], [x.name for x in labels if x.merged]
-    bare = bare_values(numbers := [name for name in numbers if name not in tags], units)
-    values = told_values or (bare if tags and bare else numbers)
-    long, series = bool(tags and bare), tags_of(table, (*tags,), (*merged,))
-    quality = judged(table, qualities, values, long=long)
-    if told[3] and not quality:
-        quality = dict.fromkeys(qualities, values)
-    unit_columns = [
-        n for n in kinds if UNIT_NAME.fullmatch(plain(n)) and n not in (*numbers, *tags)
-    ]
-    used = {*values, *tags, *quality, *unit_columns}
-    if unused := [
-        name for name in (*kinds, *qualities) if name not in used and cells[name].count()
-    ]:
-        notes.append(f"{table.place}: left out columns without measurements: {', '.join(unused)}.")
-
+    series = tags_of(table, (*tags,), (*merged,))
+    numbers = [name for name in numbers if name not in tags]
+    bare = bare_values(numbers, table.layout.units) if tags else []
+    values = told.values or bare or numbers
     # A historian may have a column for each type of value, and fill one of them in each row.
-    alone = len(values) == 1 or (long and sum(cells[n].count() for n in values) <= cells.height)
+    cells = sum(table.cells[name].count() for name in values)
+    alone = bool(tags) and (len(values) == 1 or (bool(bare) and cells <= len(series)))
+    quality = judged(table, qualities, values, long=bool(bare))
+    quality = quality or dict.fromkeys(told.qualities, values)
+    texts = [name for name in kinds if name not in (*numbers, *tags)]
+    unit = next((name for name in texts if UNIT_NAME.fullmatch(plain(name))), None)
+    _note_unused(table, {*taken, *values, *tags, *quality, unit}, notes)
+
     marks = Counter(shown_marks(table, values).values()).most_common(1)
+    stamped = {time: [name for name in by_time[time] if name in values] for time in by_time}
     start = main and day_start(table, main, times[main], codes(series), options.day_start)
     parts = {
-        "values": {
-            t: own for t, names in by_time.items() if (own := [n for n in names if n in values])
-        },
+        "values": {time: names for time, names in stamped.items() if names},
         "dates": {n[-1]: n[:-1] for n in timed if n[1:] and n[-1] in (*by_time, *sampled)},
         "sampled": sampled,
         "tags": tags,
         "merged": merged,
-        "tags_name_values": bool(tags and alone) and not _completes(values[0], words(series)),
-        "unit_column": unit_columns[0] if unit_columns and len(values) == 1 else None,
+        "tags_name_values": alone and not _completes(values[0], words(series)),
+        "unit_column": unit if len(values) == 1 else None,
         "quality": quality,
-        "good": good_codes(table, quality, alike=not long and len(values) > 1),
+        "good": good_codes(table, quality, alike=not bare and len(values) > 1),
         "day_start": start or None,
         "date_order": order,
         "decimal": options.decimal or (marks[0][0] if marks else None),
     }
     return TableLayout.model_validate(table.layout.model_dump() | parts)
+
+
+def _note_unused(table: Table, used: set[str | None], notes: list[str]) -> None:
+    unused = [c.name for c in table.cells if c.count() or not is_unnamed(c.name)]
+    if unused := [name for name in unused if name not in used]:
+        notes.append(f"{table.place}: left out columns without measurements: {', '.join(unused)}.")
 
 
 def _told(table: Table, option: str | None) -> list[str]:

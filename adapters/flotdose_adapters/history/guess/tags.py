@@ -78,10 +78,10 @@ def tag_columns(
                 f"{what} into different series. Give --tag-column {both!r} if it does, or "
                 f"--tag-column {','.join(each.name for each in chosen) or 'none'!r} if not."
             )
-        notes += [f"{what}, but is taken not to. If it does, give --tag-column {both!r}."] * (
-            verdict == "unlikely"
-        )
-        chosen += [label] * (verdict == "tag")
+        if verdict == "unlikely":
+            notes.append(f"{what}, but is taken not to. If it does, give --tag-column {both!r}.")
+        if verdict == "tag":
+            chosen.append(label)
     if long:
         chosen += _naming([label for label in labels if not label.words[1:]], chosen)
     at = table.cells.get_column_index
