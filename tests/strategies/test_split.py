@@ -55,6 +55,17 @@ def test_it_follows_new_blends_within_hours_past_the_authority_and_keeps_the_ash
         loop.run(960)
 
 
+@pytest.mark.parametrize("best", [1.5, -1.2])
+def test_told_that_low_tailings_are_usual_it_follows_a_far_blend_as_its_audits_allow(best):
+    settings = make_settings(probe_split=True, split_band=10, usual_tailings_ash=40)
+    loop = commissioned(settings, False, best_split=0)
+    loop.run(1440)
+    loop.bank.best_split = best
+    loop.run(1200)
+    assert fmean(splits(loop)[-120:]) == pytest.approx(best, abs=0.35)
+    assert loop.rms(480) < 0.2
+
+
 def test_it_rests_at_the_operators_split_while_coal_is_being_lost():
     loop = probing(best_split=0.3)
     loop.run(1440)
