@@ -7,20 +7,76 @@ With feed, clean and tailings ash F, A and T, the two-product formula is
 So at a fixed clean ash, a higher tailings ash means more coal recovered.
 """
 
+import math
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flotdose.settings.schema import Settings
-from flotdose.settings.signals import FEED_ASH, TAILINGS_ASH
+from flotdose.settings.signals import COLLECTOR, FEED_ASH, FROTHER, TAILINGS_ASH
 from flotdose.settings.units import grams_per_hour
 
 Ash = TypeVar("Ash", float, NDArray[np.float64])
 
 LEAST_APART = 1.0
 """The formula has no meaning unless the ashes lie at least this many points apart."""
+TYPICAL_COAL_PER_T, TYPICAL_PER_KG = 150.0, {FROTHER: 1.6, COLLECTOR: 0.85}
+"""Only their ratios matter: an alcohol frother costs 10.7 times its weight of clean coal, and
+diesel 5.7 times."""
+
+
+class Contract(NamedTuple):
+    """The specification of the clean coal, and the prices. A price that is not known is NaN."""
+
+    target: float
+    tolerance: float
+    coal_per_t: float
+    reagents_per_kg: Mapping[str, float]
+    penalties: tuple[tuple[float, float], ...] = ()
+    currency: str | None = None
+
+
+class Appraisal(NamedTuple):
+    """What a tonne of feed gave, as numbers or arrays. Money is NaN without prices."""
+
+    clean_yield: Any
+    """As a fraction of the feed."""
+    reagent_cost: Any
+    value: Any
+    """The clean coal, less penalties and reagents."""
+
+
+def contract(settings: Settings) -> Contract:
+    """The user's own terms. Money needs a currency and every price, or there is none."""
+    target = settings.target
+    assert target
+    known = {n: r.price_per_kg for n, r in settings.reagents.items() if r.price_per_kg is not None}
+    spec, coal = (target.clean_ash, target.tolerance), target.clean_coal_price_per_t
+    if target.currency and coal and len(known) == len(settings.reagents):
+        return Contract(*spec, coal, known, target.penalties, target.currency)
+    return Contract(*spec, math.nan, dict.fromkeys(settings.reagents, math.nan))
+
+
+def appraise(
+    terms: Contract, fraction: Any, ash: Any, gpt: Mapping[str, Any], yield_per_ash: Any
+) -> Appraisal:
+    """The yield and value of a lot, such as a shift's coal, from its means.
+
+    `fraction` is its yield, from `clean_yield` or a scale, and `yield_per_ash` what a point of
+    clean ash adds to that. Without penalties, a lot over the limit counts at the yield that the
+    bottom of the spec would have given, so that it is never worth more than one in spec.
+    """
+    cost = sum(gpt[name] * price for name, price in terms.reagents_per_kg.items()) / 1000
+    ash, price, sold = np.round(ash, 6), terms.coal_per_t, fraction
+    for above, deduction in terms.penalties:
+        price = np.where(ash > above, terms.coal_per_t - deduction, price)
+    if not terms.penalties:
+        excess = ash - (terms.target - terms.tolerance)
+        over = ash > round(terms.target + terms.tolerance, 6)
+        sold = np.maximum(fraction - over * excess * yield_per_ash, 0)
+    return Appraisal(fraction, cost, sold * price - cost)
 
 
 def clean_yield(feed: Any, clean: Any, tailings: Any) -> Any:
@@ -33,26 +89,35 @@ def yield_per_point(feed: float, clean: float, tailings: float) -> float:
     return max(feed - clean, LEAST_APART) / max(max(tailings, feed) - clean, LEAST_APART) ** 2
 
 
+def yield_per_ash(feed: Any, clean: Any, tailings: Any, trade: float) -> Any:
+    """What a point of clean ash adds to the yield, as tailings ash rises by `trade` with it."""
+    fraction = clean_yield(feed, clean, tailings)
+    return (fraction + trade * (1 - fraction)) / np.maximum(tailings - clean, LEAST_APART)
+
+
 def at_target(tailings: Ash, clean: Ash, target: float, trade: float) -> Ash:
     """The tailings ash that would have come, had the doses put clean ash on `target`."""
     return tailings - trade * (clean - target)
 
 
-def worth_per_point(
-    values: Mapping[str, float], solids_tph: float | None, settings: Settings
-) -> float | None:
-    """What a point of tailings ash earns in an hour, where prices and tonnage are known."""
+def bill_in_points(
+    doses: Mapping[str, Any],
+    values: Mapping[str, float],
+    solids_tph: float | None,
+    settings: Settings,
+) -> Any:
+    """The reagent bill in points of tailings ash, for the search. It needs no currency.
+
+    A price that is not given is typical. What cannot be weighed counts as free.
+    """
     target = settings.target
-    if not (target and target.clean_coal_price_per_t and solids_tph and TAILINGS_ASH in values):
-        return None
+    if not (target and solids_tph and TAILINGS_ASH in values):
+        return 0.0
+    coal, cost = target.clean_coal_price_per_t, 0.0
+    for (name, reagent), role in zip(settings.reagents.items(), settings.roles, strict=True):
+        typical = TYPICAL_PER_KG.get(role or "", 0) * (coal / TYPICAL_COAL_PER_T if coal else 1)
+        price = reagent.price_per_kg if coal and reagent.price_per_kg is not None else typical
+        cost += doses[name] * (grams_per_hour(reagent) or 0) / 1000 * price
     feed = values.get(FEED_ASH, target.typical_feed_ash)
     per_point = yield_per_point(feed, target.clean_ash, values[TAILINGS_ASH])
-    return per_point * solids_tph * target.clean_coal_price_per_t
-
-
-def cost_per_hour(doses: Mapping[str, Any], settings: Settings) -> Any:
-    """The reagent bill. A reagent without a price, or in an unknown unit, counts as free."""
-    return sum(
-        doses[name] * (grams_per_hour(reagent) or 0) / 1000 * (reagent.price_per_kg or 0)
-        for name, reagent in settings.reagents.items()
-    )
+    return cost / (per_point * solids_tph * (coal or TYPICAL_COAL_PER_T))

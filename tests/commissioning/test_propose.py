@@ -143,10 +143,11 @@ def test_without_history_it_suits_any_throughput(solids_tph, clean_ash):
         assert dose_at(usual[1], pump, solids_tph) < pump.max
 
 
-def test_usual_trade_names_get_their_roles_and_prices():
+def test_usual_trade_names_get_their_roles_and_no_prices():
     series = plant()
     series |= {"mibc": series.pop("Frother"), "diesel": series.pop("Collector")}
     series["Tailings ash"] = replace(series["Clean ash"], values=6 * series["Clean ash"].values)
     config = propose(History(series), 10.5, outputs=["mibc", "diesel"])
     assert config.roles == ["frother", "collector"] and config.target.probe_split
-    assert all(reagent.price_per_kg for reagent in config.reagents.values())
+    assert not any(reagent.price_per_kg for reagent in config.reagents.values())
+    assert not config.target.clean_coal_price_per_t

@@ -112,7 +112,7 @@ def test_the_uncertainty_allows_for_slow_drift():
 def priced(tmp_path):
     """A day by hand and a day in auto, at 48 t/h. Auto's ash is higher, and so is its tailings."""
     prices = {f"reagents__{name}__price_per_kg": 2.0 for name in ("frother", "collector")}
-    target = {"clean_ash": 10.0, "clean_coal_price_per_t": 100, "typical_feed_ash": 25}
+    target = {"clean_ash": 10.0, "clean_coal_price_per_t": 100, "currency": "CNY"}
     bank = Bank(tmp_path, target=target, **prices)
     values = {"feed_concentration g/l": 80, "feed_flow m3/h": 600}
     doses = {"frother ml/min": 100, "collector ml/min": 700}

@@ -26,8 +26,6 @@ from flotdose.settings.signals import (
     Signal,
 )
 from flotdose_adapters.commissioning.ranges import (
-    CLEAN_COAL_PRICE_PER_T,
-    PRICES_PER_KG,
     ROOM,
     WITHOUT_HISTORY,
     ash,
@@ -116,14 +114,9 @@ def _seeking_value(given: dict[str, Any], config: Config) -> dict[str, Any]:
     """The g/t bands, which the user confirms, are then what bounds the split."""
     banded = all(reagent.max_gpt for reagent in config.reagents.values())
     target = given["target"] | {"probe_split": True, "split_band": 10 if banded else ROOM}
-    target["clean_coal_price_per_t"] = CLEAN_COAL_PRICE_PER_T
     if FEED_ASH not in config.signals:
         target["typical_feed_ash"] = Target.model_fields["typical_feed_ash"].default
-    reagents = {name: dict(keys) for name, keys in given["reagents"].items()}
-    for name, role in zip(reagents, config.roles, strict=True):
-        if role:
-            reagents[name]["price_per_kg"] = PRICES_PER_KG[role]
-    return given | {"target": target, "reagents": reagents}
+    return given | {"target": target}
 
 
 def _from_history(

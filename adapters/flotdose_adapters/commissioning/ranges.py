@@ -28,9 +28,6 @@ ROOM = 3  # doses may go to a third of the usual, or to three times it
 COLLECTOR_ROOM = 5  # oxidised coal needs several times the collector
 CHANGE_PER_MIN = 0.1  # of the usual dose
 
-CLEAN_COAL_PRICE_PER_T = 150.0
-PRICES_PER_KG = {FROTHER: 1.6, COLLECTOR: 0.85}
-"""They are typical in US dollars, for an alcohol frother and diesel. Only their ratios matter."""
 
 # For 18 to 150 t/h of solids: the pump gives the top of the band at the most feed.
 WITHOUT_HISTORY = {

@@ -31,7 +31,10 @@ def remarks(config: Config, history: History | None) -> Iterator[str]:
             )
         yield f"{name}: pump {reagent.min:g}-{reagent.max:g} {reagent.unit}".strip() + f"; {band}."
     if config.target and config.target.probe_split:
-        yield "It seeks the best split within those bands. The prices are typical: put in yours."
+        yield (
+            "It seeks the best split within those bands, at a typical ratio of reagent to coal "
+            "prices. To see money, give your own prices and target.currency."
+        )
     elif config.target and len(config.reagents) > 1 and TAILINGS_ASH in config.signals:
         yield (
             "It cannot seek the best split, as the names do not tell frother from collector. Name "

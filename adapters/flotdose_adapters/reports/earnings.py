@@ -43,9 +43,10 @@ class Earnings:
         self.feed = np.where(np.isnan(feed), settings.target.typical_feed_ash, feed)
         self.solids_tph = np.where(timeline.fed, timeline.solids_tph, np.nan)
         self.solids_tph[self.solids_tph <= 0] = np.nan
-        self.price = settings.target.clean_coal_price_per_t or math.nan
-        priced = all(reagent.price_per_kg is not None for reagent in settings.reagents.values())
-        self.cost_per_h = value.cost_per_hour(timeline.doses, settings) * (1 if priced else np.nan)
+        terms = value.contract(settings)
+        self.price = terms.coal_per_t
+        per_kg = terms.reagents_per_kg.items()
+        self.cost_per_h = sum(timeline.grams_per_hour(n) * price / 1000 for n, price in per_kg)
         self.clean_yield = value.clean_yield(self.feed, self.clean, self.tailings)
         self._trade, self.ash = trade, ash
 

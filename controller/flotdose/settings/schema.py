@@ -1,5 +1,6 @@
 """These are the controller's sections of the config. Each adapter adds one of its own."""
 
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -38,13 +39,33 @@ DEAREST = 500
 """A reagent costs 5 to 50 times its weight of clean coal. A price per tonne is far beyond."""
 
 
-class Target(Section):
-    """This section says what the `target` strategy aims for."""
+class Product(Section):
+    """The specification and the price of a clean coal."""
 
     clean_ash: PositiveFloat
     """The clean coal ash to hold, in %."""
     tolerance: PositiveFloat = 0.5
     """Ash within this many points of the target is in spec."""
+    clean_coal_price_per_t: PositiveFloat | None = None
+    """What a tonne sells for, before penalties."""
+    penalties: tuple[tuple[PositiveFloat, NonNegativeFloat], ...] = ()
+    """Steps of `[ash, deduction]`: a shift's coal above that ash, in %, sells for that much less
+    a tonne. The highest step that it passes counts."""
+
+    @field_validator("penalties")
+    @classmethod
+    def _check_steps(cls, steps: tuple[tuple[float, float], ...]) -> object:
+        if any(low[0] >= high[0] or low[1] > high[1] for low, high in pairwise(steps)):
+            raise ValueError("each step needs more ash than the last, and no smaller a deduction")
+        return steps
+
+
+class Target(Product):
+    """This section says what the `target` strategy aims for."""
+
+    currency: Annotated[str, StringConstraints(pattern=r"\S", max_length=12)] | None = None
+    """That of your prices, such as `CNY`. No money is shown without it, the coal's price and each
+    reagent's `price_per_kg`."""
     max_shift: PositiveFloat = 1.5
     """How many points from `clean_ash` a `clean_ash_target` tag may move the target."""
     authority: float = Field(default=2, gt=1, le=10)
@@ -53,8 +74,6 @@ class Target(Section):
     """Whether to search for the best split of frother and collector. It needs tailings ash."""
     split_band: float = Field(default=2, ge=1.2, le=10)
     """That search may multiply or divide the usual collector-to-frother ratio by this."""
-    clean_coal_price_per_t: PositiveFloat | None = None
-    """With each reagent's `price_per_kg`, the search is for net value instead of yield."""
     typical_feed_ash: float = Field(default=25, ge=5, le=70)
     """The feed's ash in %, to estimate yield by where there is no `feed_ash` signal."""
     usual_tailings_ash: float | None = Field(default=None, ge=10, le=95)

@@ -114,7 +114,7 @@ class Reagent(Section):
     recipe_gpt: PositiveFloat | None = None
     """The usual dose in g/t, advised until there is history to learn from."""
     price_per_kg: NonNegativeFloat | None = None
-    """What the reagent costs, for the search of the best split."""
+    """What the reagent costs. Unset, the search for the best split takes a typical price."""
     tank_warn_h: NonNegativeFloat = 8
     """Where its tank's level is wired: warn when this many hours of pumping are left."""
     litres_per_level: PositiveFloat | None = None

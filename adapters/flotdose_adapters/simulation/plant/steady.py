@@ -6,7 +6,7 @@ from math import exp, log
 from scipy.optimize import brentq, minimize_scalar
 
 from flotdose.settings.signals import COLLECTOR, FROTHER
-from flotdose_adapters.commissioning.ranges import CLEAN_COAL_PRICE_PER_T, PRICES_PER_KG
+from flotdose.value import TYPICAL_COAL_PER_T, TYPICAL_PER_KG
 from flotdose_adapters.simulation.plant.banks import BANKS, FOREVER_S
 from flotdose_adapters.simulation.plant.spec import PlantSpec
 from flotdose_adapters.simulation.plant.streams import REAGENT_G_ML, Coal, Doses, Product
@@ -56,8 +56,8 @@ def yield_per_ash(spec: PlantSpec) -> float:
 
 def net_per_t(clean_yield: float, frother_g_t: float, collector_g_t: float) -> float:
     """The value of a tonne of feed, less its reagents, at the prices that `init` proposes."""
-    reagents = frother_g_t * PRICES_PER_KG[FROTHER] + collector_g_t * PRICES_PER_KG[COLLECTOR]
-    return CLEAN_COAL_PRICE_PER_T * clean_yield / 100 - reagents / 1000
+    reagents = frother_g_t * TYPICAL_PER_KG[FROTHER] + collector_g_t * TYPICAL_PER_KG[COLLECTOR]
+    return TYPICAL_COAL_PER_T * clean_yield / 100 - reagents / 1000
 
 
 def net_value_per_t(spec: PlantSpec, split: float, coal: Coal = USUAL_COAL) -> float:

@@ -23,7 +23,7 @@ from flotdose.model.data import PlainData
 from flotdose.settings.signals import CLEAN_ASH, LAB_DELAY_S, LAB_PERIOD_S, TAILINGS_ASH
 from flotdose.strategies.ash import tuning
 from flotdose.strategies.base import Proof, Situation
-from flotdose.value import at_target, cost_per_hour, worth_per_point, yield_per_point
+from flotdose.value import at_target, bill_in_points, yield_per_point
 
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -118,8 +118,8 @@ class Block:
             return
         self.since = min(self.since, view.now)
         if view.doses and self.ran_s > len(self.bills) * tuning.FIRST_COAL_S:
-            worth = worth_per_point(view.values, view.solids_tph, situation.settings)
-            self.bills.append(cost_per_hour(view.doses, situation.settings) / worth if worth else 0)
+            bill = bill_in_points(view.doses, view.values, view.solids_tph, situation.settings)
+            self.bills.append(bill)
             self.splits.append(split)
         for result in view.withdrawn:
             self.results.get(result.signal, {}).pop(result.sampled, None)

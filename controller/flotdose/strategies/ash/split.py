@@ -27,7 +27,7 @@ from flotdose.strategies.ash.kalman import Measurement
 from flotdose.strategies.ash.law import Law
 from flotdose.strategies.ash.optimum import Optimum, SavedOptimum
 from flotdose.strategies.base import Note, Search, Situation
-from flotdose.value import at_target, cost_per_hour, worth_per_point
+from flotdose.value import at_target, bill_in_points
 
 
 class SplitSearch:
@@ -170,8 +170,7 @@ class SplitSearch:
             doses[name] = now * np.exp(move * (splits - self.offset))
             low, high = (limit(end, reagent, view.solids_tph)[0] for end in (0, math.inf))
             allowed &= (low <= doses[name]) & (doses[name] <= high)
-        worth = worth_per_point(view.values, view.solids_tph, settings)
-        bills = cost_per_hour(doses, settings) / worth if worth else 0 * splits
+        bills = 0 * splits + bill_in_points(doses, view.values, view.solids_tph, settings)
         return splits[allowed], bills[allowed]
 
     def _note(self) -> Note:
