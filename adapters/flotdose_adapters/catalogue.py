@@ -85,7 +85,7 @@ def _terms() -> Iterator[str]:
         yield from map(str, table)
     yield from (severity.name.lower() for severity in Severity)
     yield from (*signals.KNOWN_SIGNALS, signals.FROTHER, signals.COLLECTOR)
-    yield from (tags.ENABLE, tags.PLC_HEARTBEAT, tags.ASH_TARGET, *OTHER_TERMS)
+    yield from (tags.ENABLE, tags.PLC_HEARTBEAT, tags.ASH_TARGET, tags.GRADE, *OTHER_TERMS)
 
 
 if __name__ == "__main__":

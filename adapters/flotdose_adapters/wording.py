@@ -27,6 +27,8 @@ WORDING = {
     Why.DOSES_UNKNOWN: "the doses in use are not good",
     Why.READ_BACK_DIFFERS: "setpoint {setpoint:.4g}, read-back {value:.4g}",
     Why.FLOW_DIFFERS: "setpoint {setpoint:.4g}, measured flow {value:.4g}",
+    Why.NO_SUCH_GRADE: "no grade has the code {code:g}",
+    Why.SET_FOR_LAST_GRADE: "{value:g} was set for the last grade",
     Why.NOT_RUNNING: "the service was not running",
     Why.HEARTBEAT_MISSED: "the PLC missed the heartbeat",
     Why.ANOTHER_SERVICE: "another service is writing to this PLC",

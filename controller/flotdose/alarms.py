@@ -97,6 +97,13 @@ class Alarm(Enum):
         "Keeps the steady g/t. Ash feedback rests.",
         "Look at the feed pump, its sump and the feed meters.",
     )
+    GRADE_REJECTED = AlarmSpec(
+        18, WARNING, 10,
+        "The grade tag is Bad, or names no grade.",
+        "Keeps the grade in force.",
+        "Choose the grade again on the SCADA.",
+        "If it is a new grade, add it to the config, and reload.",
+    )
     PLC_LOST = AlarmSpec(
         20, ERROR, 5,
         "The PLC's heartbeat stands still, or a handshake tag is not good.",

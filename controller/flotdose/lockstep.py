@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 
 from flotdose.control.decision import Decision
+from flotdose.control.grades import NO_CHOICE
 from flotdose.control.step import Controller
 from flotdose.intake.readings import Frame, Reading, shortest_step_s
 from flotdose.intake.view import digest
@@ -39,10 +40,12 @@ class Lockstep:
         self._times: deque[float] = deque(maxlen=PACE_FRAMES)
         self._applied: Mapping[str, float] = {}
         self._driving = False
-        # The operator's two settings stand until a frame changes them, as they do in a PLC.
+        # The operator's settings stand until a frame changes them, as they do in a PLC.
         self._panel: dict[str, float | None] = {tags.ENABLE: float(auto)}
         if settings.target:
             self._panel[tags.ASH_TARGET] = settings.target.clean_ash
+        if settings.grades:
+            self._panel[tags.GRADE] = NO_CHOICE
         self.controller = Controller(
             settings.stepped_every(0, write=auto), self._panel, InlineRunner(), strategy
         )
@@ -70,6 +73,8 @@ class Lockstep:
         self._keep_pace(frame.time)
         if not self._auto:
             self._panel[tags.ENABLE] = float(frame.auto)
+        if grade := frame.readings.get(tags.GRADE):
+            self._take_target_of(grade.value)
         for name in self._panel.keys() & frame.readings.keys():
             self._panel[name] = frame.readings[name].value
         readings = {name: Reading(value, frame.time) for name, value in self._panel.items()}
@@ -83,6 +88,12 @@ class Lockstep:
             self._applied = decision.setpoints or decision.advised or self._applied
             self._driving = decision.setpoints is not None
         return decision
+
+    def _take_target_of(self, code: float | None) -> None:
+        """With a new grade, the operator sets the target to that grade's."""
+        for name, each in self._settings.grade_codes.items():
+            if each == code and name != self.controller.settings.grade:
+                self._panel[tags.ASH_TARGET] = self._settings.grades[name].clean_ash
 
     def _keep_pace(self, time: float) -> None:
         """Data may be coarser than the config's rows. Rows and time-outs then stretch to fit."""

@@ -38,6 +38,8 @@ class Why(StrEnum):
     ANOTHER_SERVICE = auto()
     LATE = auto()
     PAUSED = auto()
+    NO_SUCH_GRADE = auto()
+    SET_FOR_LAST_GRADE = auto()
     # The tanks.
     HOURS_LEFT = auto()
     TANK_STILL = auto()

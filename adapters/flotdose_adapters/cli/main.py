@@ -39,6 +39,7 @@ COMMANDS = {
         "dashboard": "Serve a live page for the control room, and metrics.",
         "user": "Say who may enter assays on the dashboard.",
         "reload": "Apply a changed config to the running service.",
+        "grade": "Switch the running service to another grade.",
         "lab": "Enter, correct or import the lab's results.",
         "report": "Write an HTML report of a shift or any period.",
         "export": "Write the journal as a CSV history.",

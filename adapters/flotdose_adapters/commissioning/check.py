@@ -196,7 +196,8 @@ def _expected(tag: Tag, settings: Settings) -> Signal:
     if reagent := settings.reagents.get(tag.name.removesuffix(tags.FLOW)):
         limits = {"unit": reagent.unit, "min": -reagent.max, "max": 1.05 * reagent.max}
     if tag.name == tags.ASH_TARGET and (aim := settings.target):
-        limits = {"min": aim.clean_ash - aim.max_shift, "max": aim.clean_ash + aim.max_shift}
+        ashes = [each.clean_ash for each in (aim, *settings.grades.values())]
+        limits = {"min": min(ashes) - aim.max_shift, "max": max(ashes) + aim.max_shift}
     return Signal(stale_s=settings.plc.timeout_s, sentinels=(), **limits)
 
 

@@ -236,8 +236,9 @@ def prune(database: Database, settings: Settings, retention_days: float) -> None
         database.nth_newest(Row, math.ceil(retention_s / settings.control.row_s)),
     )
     window = settings.learning.window_rows
-    for kind in (Decided, Alarmed, Modelled, Configured, Estimated, Worded):
+    for kind in (Decided, Alarmed, Modelled, Estimated, Worded):
         database.delete(kind, min(horizon, database.nth_newest(kind, 1)))
+    database.delete(Configured, database.nth_newest(Configured, 1, horizon))  # That one still held.
     database.delete(Assayed, min(horizon, database.nth_newest(Assayed, window)))
     horizon = min(horizon, database.nth_newest(Row, window))
     database.delete(Row, horizon, f"NOT ({MANUAL})")

@@ -174,6 +174,7 @@ class Recorder:
         minute = math.floor(now / DECIDED_EVERY_S)
         before = self._before
         same = before and (before.mode, before.view.feed) == (decision.mode, decision.view.feed)
+        same = before and same and before.settings.grade == decision.settings.grade
         if minute != self._minute or not same or decision.alarm_changes:
             self._minute = minute
             yield Decided(

@@ -23,7 +23,7 @@ class Assayed(NamedTuple):
 
 
 class Decided(NamedTuple):
-    """The decision is recorded once a minute, and at each change of mode or alarms."""
+    """The decision is recorded once a minute, and at each change of mode, grade or alarms."""
 
     time: float
     mode: str
@@ -55,7 +55,7 @@ class Modelled(NamedTuple):
 
 
 class Configured(NamedTuple):
-    """The settings are recorded at each start and reload."""
+    """The settings are recorded at each start, reload and change of grade."""
 
     time: float
     settings: Any

@@ -38,16 +38,20 @@ def _round(value: Any) -> Any:
 
 
 class EventLog:
-    """It logs what changes: the mode, the basis of the advice, alarms and models."""
+    """It logs what changes: the mode, the grade, the basis of the advice, alarms and models."""
 
     def __init__(self) -> None:
         self._mode: Mode | None = None
         self._basis: tuple[str, Reason] | None = None
         self._resting: Reason | None = None
         self._model_version = 0
+        self._grade: str | None = None
 
     def observe(self, cycle: Cycle) -> Iterable[Condition]:
         decision, advice = cycle.decision, cycle.decision.advice
+        if (grade := decision.settings.grade) != self._grade:
+            _say(cycle, "info", "grade", grade=grade, was=self._grade, target=decision.target)
+            self._grade = grade
         if decision.reoptimised:
             _reoptimised(cycle, decision.reoptimised)
         if decision.model_version != self._model_version:

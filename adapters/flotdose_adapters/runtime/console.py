@@ -26,7 +26,7 @@ MAX_CLIENTS = 32
 
 
 class Console:
-    """This observer serves `status`, `lab` and `reload`."""
+    """This observer serves `status`, `lab`, `grade` and `reload`."""
 
     def __init__(
         self, controller: Controller, reloader: Reloader | None, follower: Follower
@@ -34,6 +34,7 @@ class Console:
         self._commands: dict[str, Callable[..., Awaitable[object]]] = {
             "status": self._status,
             "lab": self._lab,
+            "grade": self._grade,
             "reload": self._reload,
         }
         """Each takes the request's other keys as arguments, and refuses with an InputError."""
@@ -72,6 +73,13 @@ class Console:
         while self._controller.intake.has_entries:
             await self._next_cycle()
         return {}
+
+    async def _grade(self, name: str | None) -> object:
+        """The next step makes the switch, which a slow cycle must not hold up the answer for."""
+        selector, settings = self._controller.grades, self._controller.settings
+        if name is not None:
+            selector.choose(name, settings)
+        return {"grade": settings.for_grade(selector.chosen).grade, "grades": settings.grades}
 
     async def _reload(self) -> object:
         if self._reloader is None:

@@ -40,6 +40,7 @@ class LineReader:
         levels = (name + tags.LEVEL for name in settings.reagents)
         names = (*settings.columns, *levels, tags.ENABLE, tags.ASH_TARGET)
         self._names = {name.lower(): name for name in names}
+        self._grades = settings.grade_codes
         self._ignored: set[str] = set()
         self._before = -math.inf
 
@@ -55,7 +56,10 @@ class LineReader:
         auto = bool(fields.pop("auto", False))
         readings = {}
         for key, value in fields.items():
-            if key in self._names:
+            if key == tags.GRADE and self._grades:  # By its name, or by its code as in the tag.
+                code = self._grades.get(value, value) if isinstance(value, str) else value
+                readings[key] = Reading(_number(code), time)
+            elif key in self._names:
                 readings[self._names[key]] = _reading(key, value, time)
             elif key not in self._ignored and len(self._ignored) < 100:
                 self._ignored.add(key)
@@ -73,6 +77,8 @@ def answer(decision: Decision, stamp: object = None) -> dict[str, Any]:
         "setpoints": doses,
         "alarms": list(dict.fromkeys(str(condition.alarm) for condition in decision.alarms)),
     }
+    if decision.settings.grade:
+        fields["grade"] = decision.settings.grade
     if doses is None:
         fields["reason"] = words(decision.obstacle)
     elif decision.mode in (Mode.HOLD, Mode.SHED):

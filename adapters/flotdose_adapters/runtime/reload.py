@@ -46,6 +46,10 @@ class Reloader:
             try:
                 config = load_config(self._path)
                 changed = changes(self._path, self._config, config)
+                if (grade := self._controller.grades.chosen) and grade not in config.grades:
+                    raise ConfigError(
+                        f"{self._path}: grades.{grade} is in force. Switch to another, or restart"
+                    )
             except ConfigError as error:
                 log.warning("reload_refused", why=str(error))
                 self._refusal = [Condition(Alarm.CONFIG_REFUSED, "", str(error))]

@@ -33,7 +33,8 @@ def _heading(status: dict[str, Any]) -> Iterator[str]:
         time=local(time_of(status), "%F %T %Z"),
     )
     yield tr(DOSERS[status["doser"]])
-    facts = [tr("ash target {ash:g}", ash=status["target"])] if status["target"] else []
+    facts = [tr("grade {name}", name=status["grade"])] if status.get("grade") else []
+    facts += [tr("ash target {ash:g}", ash=status["target"])] if status["target"] else []
     facts += [
         tr("feed {state}", state=term(status["feed"])),
         tr("basis: {basis}", basis=term(status["basis"])),

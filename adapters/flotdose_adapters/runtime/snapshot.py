@@ -35,6 +35,7 @@ def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
         "doser": _doser(decision),
         "feed": decision.view.feed if decision.view.usable else UNKNOWN,
         "solids_tph": decision.view.solids_tph if decision.view.usable else None,
+        "grade": settings.grade,
         "target": decision.target,
         "tolerance": settings.target and settings.target.tolerance,
         "predicted_ash": decision.advice.predicted_ash,

@@ -79,6 +79,9 @@ class Memory(BaseModel):
     """How old each assay counted as."""
     target: tuple[float, float] | None = None
     """The configured ash target, and the one in force."""
+    outdated_target: float | None = None
+    grade: str | None = None
+    """The one that was last chosen."""
     fallback: Reason | None = None
     """Why the PLC is in its fallback, or will be if this run is the last."""
 

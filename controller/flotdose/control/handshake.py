@@ -56,6 +56,8 @@ class Handshake:
         self._flags = [n for n in self._gauges if n == tags.ENABLE or n.endswith(tags.REMOTE)]
         self.target: float | None = None
         """The ash target in force: the configured one, or the last valid one from its tag."""
+        self.outdated_target: float | None = None
+        """What that tag held for the last grade. It does not count until it has changed."""
         self._settings = settings
         self._beat: float | None = None
         self._still_s = float("inf")
@@ -68,6 +70,11 @@ class Handshake:
         self._timeout_s = settings.control.at_least(settings.plc.timeout_s, 3)
         same = before and target and before.clean_ash == target.clean_ash
         self.keep_target(self.target if same else None)
+        tag = self._gauges.get(tags.ASH_TARGET)
+        if before and target and before.grade != target.grade and tag and tag.latest:
+            held = tag.latest.value
+            fits = held is None or abs(held - target.clean_ash) <= target.tolerance / 2
+            self.outdated_target = None if fits else held
         for name, gauge in self._gauges.items():
             low = high = None
             if name == tags.ASH_TARGET and target:
@@ -136,7 +143,10 @@ class Handshake:
             return []
         if not gauge.usable:
             return [Condition(Alarm.TARGET_REJECTED, tags.ASH_TARGET, gauge.describe())]
-        self.target = gauge.value
+        if gauge.value == self.outdated_target:
+            detail = Why.SET_FOR_LAST_GRADE(value=gauge.value or 0)
+            return [Condition(Alarm.TARGET_REJECTED, tags.ASH_TARGET, detail)]
+        self.target, self.outdated_target = gauge.value, None
         return []
 
     def _silence(self, view: View) -> Reason | None:

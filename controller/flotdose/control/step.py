@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from flotdose.alarms import Alarm, Annunciator, Condition
 from flotdose.control.decision import Decision, Memory
+from flotdose.control.grades import GradeSelector
 from flotdose.control.handshake import FallbackWatch, Handshake, PlcState
 from flotdose.control.modes import Mode, next_mode
 from flotdose.control.ramp import Ramp, within_pump_range
@@ -43,6 +44,8 @@ class Controller:
     ) -> None:
         """`wired` names the tags that exist, so that an optional one is missed only if it does."""
         self.settings = settings
+        """With the grade in force."""
+        self.grades = GradeSelector(wired)
         self.intake = Intake(settings)
         self.learner = Learner(settings, runner)
         self._strategy = strategy or STRATEGIES[settings.control.strategy]()
@@ -74,6 +77,8 @@ class Controller:
         The tags that are `cut_off` raise no alarms of their own: their link's is the one to act on.
         """
         self._now, faults = now, list(faults)
+        self.grades.listen(now, readings, self.settings)
+        self._follow_grade()
         self._handshake.listen(now, readings)
         manual = self._handshake.manual and not self._expects_fallback()
         bounds = self._ramp.limits.items() if self._driving else ()
@@ -91,7 +96,8 @@ class Controller:
         self._watch_fallback(view, plc, obstacle, faults)
 
         tanks = self._tanks.follow(readings, view, self.settings)
-        heard = [c for c in (*view.conditions, *plc.conditions, *tanks) if c.subject not in cut_off]
+        of_tags = (*view.conditions, *plc.conditions, *self.grades.conditions, *tanks)
+        heard = [c for c in of_tags if c.subject not in cut_off]
         if barred and barred.code is Why.PAUSED:  # What has gone stale meanwhile is no one's fault.
             heard = [c for c in heard if c.alarm not in (Alarm.INPUT_LOST, Alarm.SIGNAL_FAULT)]
         conditions = [*faults, *heard, *self._conditions(view, advice)]
@@ -118,6 +124,11 @@ class Controller:
             alarm_changes=alarm_changes,
             reoptimised=reoptimised,
         )
+
+    def _follow_grade(self) -> None:
+        """The ramp blends the doses over, as it does for any change of settings."""
+        if self.settings.for_grade(self.grades.chosen) is not self.settings:
+            self.reconfigure(self.settings)
 
     def _expects_fallback(self) -> bool:
         return bool(self._fallback.cause) and self._handshake.value(tags.PLC_FALLBACK) is None
@@ -211,7 +222,7 @@ class Controller:
 
     def reconfigure(self, settings: Settings) -> None:
         """Take new targets and limits. The signals, reagents and rows must be the same."""
-        self.settings = settings
+        self.settings = settings = settings.for_grade(self.grades.chosen)
         self.intake.configure(settings)
         self._handshake.configure(settings)
         if not settings.control.write:
@@ -272,6 +283,8 @@ class Controller:
             feed=self.intake.feed.memory(),
             assay_ages_s=self.intake.assay_ages_s(),
             target=(configured.clean_ash, target) if configured and target else None,
+            outdated_target=self._handshake.outdated_target,
+            grade=self.grades.chosen,
             fallback=self._fallback.cause or (Why.NOT_RUNNING() if self._enabled else None),
         )
 
@@ -280,6 +293,9 @@ class Controller:
         if memory.shed and self._mode is Mode.READY:
             self._mode, self._mode_reason = Mode.SHED, memory.fallback or Why.SHED_BEFORE_RESTART()
         self._fallback.cause = memory.fallback
+        self.grades.chosen = memory.grade if memory.grade in self.settings.grades else None
+        self._follow_grade()
+        self._handshake.outdated_target = memory.outdated_target
         configured = self.settings.target
         if memory.target and configured and memory.target[0] == configured.clean_ash:
             self._handshake.keep_target(memory.target[1])

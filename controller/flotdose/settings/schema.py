@@ -1,5 +1,6 @@
 """These are the controller's sections of the config. Each adapter adds one of its own."""
 
+import re
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     StringConstraints,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -19,6 +21,7 @@ from flotdose.settings.signals import (
     ASHES,
     CLEAN_ASH,
     CLEAN_ASH_LAB,
+    CLEAN_SOLIDS,
     COLLECTOR,
     FEED_ASH,
     FEED_CONCENTRATION,
@@ -32,6 +35,7 @@ from flotdose.settings.signals import (
 )
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w+$", max_length=64)]
+GradeName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$", max_length=64)]
 
 
 MAX_SIGNALS, MAX_INDICATORS = 64, 100
@@ -51,6 +55,8 @@ class Product(Section):
     penalties: tuple[tuple[PositiveFloat, NonNegativeFloat], ...] = ()
     """Steps of `[ash, deduction]`: a shift's coal above that ash, in %, sells for that much less
     a tonne. The highest step that it passes counts."""
+    usual_tailings_ash: float | None = Field(default=None, ge=10, le=95)
+    """What this bank normally gives, in %, for the `coal_loss` alarm. Unset, it is learnt."""
 
     @field_validator("penalties")
     @classmethod
@@ -60,9 +66,36 @@ class Product(Section):
         return steps
 
 
+class Grade(Product):
+    """A product that the bank makes. While it is in force, its keys replace those of `[target]`."""
+
+    code: int | None = Field(default=None, ge=1, le=9999)
+    """The number that chooses it in the `grade` tag. Unset, it is its place in the file, from 1."""
+
+    def as_target(self, name: str) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in Product.model_fields} | {"grade": name}
+
+
+class Shifts(Section):
+    """This section says how reports divide the day."""
+
+    starts: tuple[str, ...] = Field(default=("00:00", "08:00", "16:00"), min_length=1)
+    """When each shift starts, as `"HH:MM"` on this computer's clock."""
+
+    @field_validator("starts")
+    @classmethod
+    def _check_times(cls, starts: tuple[str, ...]) -> tuple[str, ...]:
+        for start in starts:
+            if not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", start):
+                raise ValueError(f'{start!r:.20} is no time of day. Write it like "07:30"')
+        return tuple(sorted({start.zfill(5) for start in starts}))
+
+
 class Target(Product):
     """This section says what the `target` strategy aims for."""
 
+    grade: str | None = None
+    """The grade in force until one is chosen. Without it and `clean_ash`, that is the first."""
     currency: Annotated[str, StringConstraints(pattern=r"\S", max_length=12)] | None = None
     """That of your prices, such as `CNY`. No money is shown without it, the coal's price and each
     reagent's `price_per_kg`."""
@@ -76,8 +109,6 @@ class Target(Product):
     """That search may multiply or divide the usual collector-to-frother ratio by this."""
     typical_feed_ash: float = Field(default=25, ge=5, le=70)
     """The feed's ash in %, to estimate yield by where there is no `feed_ash` signal."""
-    usual_tailings_ash: float | None = Field(default=None, ge=10, le=95)
-    """What this bank normally gives, in %, for the `coal_loss` alarm. Unset, it is learnt."""
     min_tailings_ash: float | None = Field(default=None, ge=10, le=95)
     """Clean ash may rise above its target to keep tailings ash at this, in %."""
 
@@ -155,12 +186,29 @@ class Settings(Section):
     """They hold all that the controller is told of one bank."""
 
     control: Control = Control()
-    target: Target | None = None
+    grades: dict[GradeName, Grade] = Field(default={}, max_length=32)
+    target: Target | None = Field(default=None, validate_default=True)
     signals: dict[Name, Signal] = Field(min_length=1)
     reagents: dict[Name, Reagent] = Field(min_length=1, max_length=8)
     feed: FeedSettings = FeedSettings()
     plc: Plc = Plc()
     learning: Learning = Learning()
+    shifts: Shifts = Shifts()
+
+    @property
+    def grade(self) -> str | None:
+        return self.target.grade if self.target else None
+
+    @property
+    def grade_codes(self) -> dict[str, int]:
+        return {name: each.code or n for n, (name, each) in enumerate(self.grades.items(), 1)}
+
+    def for_grade(self, name: str | None) -> Self:
+        """These settings with that grade in force. A name that they lack changes nothing."""
+        if not (self.target and name in self.grades) or name == self.grade:
+            return self
+        target = self.target.model_copy(update=self.grades[name].as_target(name))
+        return self.model_copy(update={"target": target})
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -179,8 +227,9 @@ class Settings(Section):
         return assays
 
     def inputs(self, role: str | None) -> list[str]:
-        """The signals of one role. The ashes that the doses change are not inputs."""
-        return [n for n, signal in self.signals.items() if signal.role == role and n not in ASHES]
+        """The signals of one role. The products that the doses change are not inputs."""
+        products = (*ASHES, CLEAN_SOLIDS)
+        return [n for n, each in self.signals.items() if each.role == role and n not in products]
 
     @property
     def indicators(self) -> list[str]:
@@ -206,6 +255,20 @@ class Settings(Section):
         changes = {"cycle_s": step_s, "row_s": step_s, "write": write}
         return self.model_copy(update={"control": self.control.model_copy(update=changes)})
 
+    @field_validator("target", mode="before")
+    @classmethod
+    def _start_in_a_grade(cls, target: Any, info: ValidationInfo) -> Any:
+        given = {} if target is None else target
+        if not isinstance(given, dict) or ("clean_ash" in given and given.get("grade") is None):
+            return target
+        if (grades := info.data.get("grades")) is None:
+            return None  # The grades have an error of their own.
+        if (name := given.get("grade", next(iter(grades), None))) is None:
+            return target
+        if not (isinstance(name, str) and name in grades):
+            raise ValueError(f"grade is {name!r}, but there is no such [grades.NAME]")
+        return given | grades[name].as_target(name)
+
     @field_validator("signals", mode="before")
     @classmethod
     def _fill_in_known_signals(cls, signals: Any) -> Any:
@@ -224,11 +287,14 @@ class Settings(Section):
                 'clean_ash. Add them, or choose "paper"'
             )
         ash = self.signals.get(CLEAN_ASH)
-        if self.target and ash and not ash.in_range(self.target.clean_ash):
-            raise ValueError(
-                f"target.clean_ash: {self.target.clean_ash:g} is outside the range of "
-                f"signals.{CLEAN_ASH}, {ash.min} to {ash.max}. Fix one of them"
-            )
+        for key, product in self._products().items():
+            if ash and not ash.in_range(product.clean_ash):
+                raise ValueError(
+                    f"{key}.clean_ash: {product.clean_ash:g} is outside the range of "
+                    f"signals.{CLEAN_ASH}, {ash.min} to {ash.max}. Fix one of them"
+                )
+        if len({*self.grade_codes.values()}) < len(self.grades):
+            raise ValueError("grades: two have the same code. Give each a `code` of its own")
         if self.target and self.target.min_tailings_ash and TAILINGS_ASH not in self.signals:
             raise ValueError(f"target.min_tailings_ash: add [signals.{TAILINGS_ASH}] for it")
         indicators = len(self.indicators)
@@ -244,22 +310,34 @@ class Settings(Section):
             )
         return self
 
+    def _products(self) -> dict[str, Product]:
+        grades: dict[str, Product] = {f"grades.{name}": g for name, g in self.grades.items()}
+        return grades | ({"target": self.target} if self.target else {})
+
     @model_validator(mode="after")
     def _check_prices(self) -> Self:
-        coal = self.target and self.target.clean_coal_price_per_t
-        for name, reagent in self.reagents.items():
-            if coal and (price := reagent.price_per_kg or 0) > DEAREST * coal / 1000:
+        for key, product in self._products().items():
+            coal = product.clean_coal_price_per_t
+            for name, reagent in self.reagents.items():
+                if coal and (price := reagent.price_per_kg or 0) > DEAREST * coal / 1000:
+                    raise ValueError(
+                        f"reagents.{name}.price_per_kg: {price:g} a kilogram, beside {coal:g} for "
+                        "a tonne of clean coal, must be the price of a tonne. "
+                        f"Write {price / 1000:g}, or correct {key}.clean_coal_price_per_t"
+                    )
+            if product.penalties and (first := product.penalties[0][0]) < product.clean_ash:
                 raise ValueError(
-                    f"reagents.{name}.price_per_kg: {price:g} a kilogram, beside {coal:g} for a "
-                    f"tonne of clean coal, must be the price of a tonne. "
-                    f"Write {price / 1000:g}, or "
-                    "correct target.clean_coal_price_per_t"
+                    f"{key}.penalties: {first:g}% is below the target of {product.clean_ash:g}%. "
+                    "A step starts with the ash itself, not with its distance from the target"
                 )
         return self
 
     @model_validator(mode="after")
     def _check_units(self) -> Self:
         solids_known = self.solids().in_tph
+        if (scale := self.signals.get(CLEAN_SOLIDS)) and not units.factor(scale.unit, "t/h"):
+            known = units.names(units.MASS_RATE)
+            raise ValueError(f"signals.{CLEAN_SOLIDS}.unit: use one of {known}")
         for name, reagent in self.reagents.items():
             if (reagent.min_gpt, reagent.max_gpt, reagent.recipe_gpt) == (None, None, None):
                 continue

@@ -14,6 +14,7 @@ FEED_ASH = "feed_ash"
 CLEAN_ASH = "clean_ash"
 CLEAN_ASH_LAB = "clean_ash_lab"  # the lab, where `clean_ash` is an analyser
 TAILINGS_ASH = "tailings_ash"
+CLEAN_SOLIDS = "clean_solids"  # a belt scale, as dry clean coal
 FROTHER = "frother"
 COLLECTOR = "collector"
 
@@ -42,6 +43,7 @@ KNOWN_SIGNALS: dict[str, dict[str, Any]] = {
     CLEAN_ASH: {**_ASH, "min": 3, "max": 30, "max_step": 3},
     CLEAN_ASH_LAB: {**_ASH, "min": 3, "max": 30, "max_step": 3},
     TAILINGS_ASH: {**_ASH, "min": 10, "max": 95, "max_step": 20},
+    CLEAN_SOLIDS: {"role": "downstream", "unit": "t/h", "min": -5, "max": 2000},
 }
 """Defaults by name. Their ranges hold only in the unit that stands beside them."""
 

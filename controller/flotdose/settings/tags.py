@@ -8,6 +8,7 @@ ENABLE = "enable"
 PLC_HEARTBEAT = "plc_heartbeat"
 PLC_FALLBACK = "plc_fallback"
 ASH_TARGET = "clean_ash_target"
+GRADE = "grade"
 HEARTBEAT = "heartbeat"
 SHED_REQUEST = "shed_request"
 STATUS = "status"
@@ -79,4 +80,7 @@ def tag_list(settings: Settings) -> list[Tag]:
             Tag(name + SETPOINT, "write", "number", "to write", "The dose to pump."),
             Tag(name + ADVICE, "write", "number", "optional", "The advised dose, for display."),
         ]
+    if settings.grades:
+        codes = ", ".join(f"{code} is {name}" for name, code in settings.grade_codes.items())
+        tags.append(Tag(GRADE, "read", "integer", "optional", f"The grade to make: {codes}."))
     return [*tags, *_FIXED]

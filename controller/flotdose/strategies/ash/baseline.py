@@ -20,13 +20,15 @@ Baseline = Mapping[str, float]
 """For each reagent, ln(dose / load)."""
 
 
-def from_people(record: WindowCopy, settings: Settings) -> Baseline | None:
+def from_people(
+    record: WindowCopy, settings: Settings, since: float = -math.inf
+) -> Baseline | None:
     """What they dosed in the last day of their last long spell. Only a day's stop ends a spell."""
     manual, solids = record.manual_rows, settings.solids()
     doses = manual.matrix(list(settings.reagents))
     load = np.ones(len(doses)) * solids.load({name: manual.column(name) for name in solids.meters})
     off_below = [reagent.off_below for reagent in settings.reagents.values()]
-    dosed = np.flatnonzero((doses > off_below).all(axis=1) & (load > 0))
+    dosed = np.flatnonzero((doses > off_below).all(axis=1) & (load > 0) & (manual.time >= since))
     if not len(dosed):
         return None
     time, steps_s = manual.time[dosed], np.diff(manual.time[dosed], append=np.inf)

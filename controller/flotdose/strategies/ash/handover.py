@@ -79,7 +79,9 @@ _EVENTS = tuple(Event)
 class HandOver:
     """It follows who doses through the table of states."""
 
-    def __init__(self, known: Baseline | None, others_s: float) -> None:
+    def __init__(self, known: Baseline | None, others_s: float, since: float | None) -> None:
+        self.grade_since = since
+        """What people dosed before the grade changed says nothing of this grade's baseline."""
         self.baseline, self.others_s = known, others_s
         """The second is for how long others may have set the doses, since they were last ours."""
         self.state = WAITING if others_s >= LASTING_S else KEEPING
@@ -103,10 +105,9 @@ class HandOver:
         if first or (
             newer and (situation.enabled or view.now - (self._looked_at or 0) >= tuning.HOUR)
         ):
-            people, self._looked_at = (
-                baseline.from_people(situation.window.record(), situation.settings),
-                view.now,
-            )
+            since = self.grade_since if self.baseline and self.grade_since else -math.inf
+            people = baseline.from_people(situation.window.record(), situation.settings, since)
+            self._looked_at = view.now
             if people and not baseline.alike(people, self.baseline):
                 self.baseline, self._new_baseline = people, True
 

@@ -28,27 +28,42 @@ from flotdose.strategies.ash.tailings import CoalGuard, Dosing, Normal, Tailings
 from flotdose.strategies.base import Advice, Basis, Proof, Situation
 
 LEAST, MOST = {Limit.PUMP_MIN, Limit.GPT_MIN}, {Limit.PUMP_MAX, Limit.GPT_MAX}
+_AUDITED = {"grade", "other_grades", "standing"}
 
 
-class Saved(BaseModel):
-    """What outlasts a restart. The rest is worked out again from the window."""
+class OfGrade(BaseModel):
+    """What each grade remembers for itself."""
 
     baseline: dict[str, float] | None = None
-    correction: float = 0.0
-    bias: float = 0.0
     split_centre: float = 0.0
     optimum: SavedOptimum | None = None
     standing: Standing = Standing()
+
+    def search(self) -> SplitSearch:
+        optimum = self.optimum or SavedOptimum(best=self.split_centre)
+        return SplitSearch(self.split_centre, optimum, self.standing)
+
+
+class Saved(OfGrade):
+    """What outlasts a restart. The rest is worked out again from the window."""
+
+    grade: str = ""
+    grade_since: float | None = None
+    other_grades: dict[str, OfGrade] = {}
+    correction: float = 0.0
+    bias: float = 0.0
     normal: Normal | None = None
     raised: float = 0.0
     others_s: float = LASTING_S
     kept: dict[str, float] = {}
 
 
-def saved_proof(saved: JsonValue) -> Proof | None:
-    """What the audits had proved when this was saved, by whichever strategy."""
-    standing = saved.get("standing") if isinstance(saved, dict) else None
-    return Standing.model_validate(standing or {}).proof()
+def saved_proof(saved: JsonValue, grade: str | None = None) -> Proof | None:
+    """What the audits of a grade had proved when this was saved, by whichever strategy."""
+    keys = saved if isinstance(saved, dict) else {}
+    known = Saved.model_validate({k: keys[k] for k in keys.keys() & _AUDITED})
+    grades = known.other_grades | {known.grade: known}
+    return grades.get(grade or "", OfGrade()).standing.proof()
 
 
 class TargetStrategy:
@@ -58,10 +73,10 @@ class TargetStrategy:
         self._resume(Saved(), remembers=True)
 
     def _resume(self, saved: Saved, *, remembers: bool) -> None:
-        self._hand_over = HandOver(saved.baseline, saved.others_s)
+        self._hand_over = HandOver(saved.baseline, saved.others_s, saved.grade_since)
+        self._grade, self._other_grades = saved.grade, dict(saved.other_grades)
         self._estimator = Estimator(saved.bias)
-        optimum = saved.optimum or SavedOptimum(best=saved.split_centre)
-        self._search = SplitSearch(saved.split_centre, optimum, saved.standing)
+        self._search = saved.search()
         self._guard, self._floor = CoalGuard(saved.normal), TailingsFloor(saved.raised)
         self._pacing: Pacing | None = None
         self._basis: Basis | None = None
@@ -74,6 +89,8 @@ class TargetStrategy:
         view, settings, estimator = situation.view, situation.settings, self._estimator
         assert situation.target, "the settings demand a target for this strategy"
         self._hand_over.follow_people(situation, remembers=self._remembers)
+        if (grade := settings.grade or "") != self._grade:
+            self._change_grade(grade, view.now)
         if not self._usual(situation):
             return Advice(None, Basis.RECIPE, Why.NOTHING_TO_GO_ON())
         forward, aim = bases.choose(situation), situation.target + self._floor.raised
@@ -102,6 +119,24 @@ class TargetStrategy:
             notes,
             partial(law.terms, move, correction, view, settings.reagents),
             search,
+        )
+
+    def _change_grade(self, grade: str, now: float) -> None:
+        """The estimate of the coal goes on. A new grade starts from the last one's split."""
+        left = self._other_grades[self._grade] = self._of_grade()
+        unproved = Standing(reach=left.standing.reach, patience=left.standing.patience)
+        known = self._other_grades.pop(grade, left.model_copy(update={"standing": unproved}))
+        self._hand_over.baseline = known.baseline or left.baseline
+        self._grade, self._hand_over.grade_since = grade, now
+        self._search, self._offsets, self._pacing = known.search(), {}, None
+
+    def _of_grade(self) -> OfGrade:
+        search, known = self._search, self._hand_over.baseline
+        return OfGrade(
+            baseline=known and dict(known),
+            split_centre=search.centre,
+            optimum=search.optimum.save(search.demand),
+            standing=search.audit.standing,
         )
 
     def _observe(self, situation: Situation, forward: Forward, aim: float) -> Reason | None:
@@ -231,14 +266,13 @@ class TargetStrategy:
             yield Condition(Alarm.ASH_UNREACHABLE)
 
     def save(self) -> JsonValue:
-        search, known = self._search, self._hand_over.baseline
         saved = Saved(
-            baseline=known and dict(known),
+            **dict(self._of_grade()),
+            grade=self._grade,
+            grade_since=self._hand_over.grade_since,
+            other_grades=self._other_grades,
             correction=self._correction,
             bias=self._estimator.bias,
-            split_centre=search.centre,
-            optimum=search.optimum.save(search.demand),
-            standing=search.audit.standing,
             normal=self._guard.normal,
             raised=self._floor.raised,
             others_s=min(self._hand_over.others_s, LASTING_S),
