@@ -1,0 +1,1 @@
+"""What the service is worth: an estimate from a history, and a paired test on the plant."""
