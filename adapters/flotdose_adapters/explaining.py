@@ -10,8 +10,10 @@ from flotdose.intake.feed import FeedState
 from flotdose.learning.response.model import ResponseModel
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import CLEAN_ASH, FEED_ASH, FEED_METERS, TAILINGS_ASH
+from flotdose.settings.units import clean_tph
+from flotdose.strategies.ash.incremental import incremental_ash
 from flotdose.strategies.base import Proof
-from flotdose.value import clean_yield
+from flotdose.value import Estimate, estimate_yield
 from flotdose_adapters.translation import label, term, tr
 from flotdose_adapters.wording import words
 
@@ -34,23 +36,45 @@ class Explained(NamedTuple):
 
 
 class Yield(NamedTuple):
-    """It is the yield of clean coal by the two-product formula, as the shift report has it."""
+    """The yield of clean coal now, worked out as the shift report does."""
 
     pct: float | None = None
     assumed_feed_ash: float | None = None
-    """It is None where the feed's ash is measured."""
+    """None where the feed's ash is measured, or the clean coal weighed."""
+    range_pct: tuple[float, float] | None = None
+    """Only where feed ash is assumed."""
+    incremental_ash: Estimate | None = None
 
 
 def yield_of(decision: Decision) -> Yield:
     view, target = decision.view, decision.settings.target
-    if view.feed is FeedState.STOPPED or not view.usable:
+    if view.feed is FeedState.STOPPED or not (view.usable and target):
         return Yield()
-    ashes = [view.values.get(name) for name in (CLEAN_ASH, TAILINGS_ASH) if name not in view.lost]
-    if not target or len(ashes) < 2 or None in ashes:
+    values = {name: value for name, value in view.values.items() if name not in view.lost}
+    feed, clean, tailings = (values.get(n, math.nan) for n in (FEED_ASH, CLEAN_ASH, TAILINGS_ASH))
+    clean -= (decision.advice.figures or {}).get("analyser_bias", 0)
+    # The belt lags the feed, so the ashes are the better guide to one moment.
+    solids_tph = view.settled and math.isnan(feed + clean + tailings) and view.solids_tph
+    weighed = clean_tph(values, decision.settings.signals) / (solids_tph or math.nan)
+    fraction = estimate_yield(feed, clean, tailings, weighed, target.typical_feed_ash)
+    if math.isnan(fraction.best):
         return Yield()
-    measured = FEED_ASH in view.values and FEED_ASH not in view.lost
-    feed_ash = view.values[FEED_ASH] if measured else target.typical_feed_ash
-    return Yield(100 * float(clean_yield(feed_ash, *ashes)), None if measured else feed_ash)
+    ash = incremental_ash(decision.models.response, fraction, clean, tailings)
+    best, low, high = (100 * each for each in fraction)
+    return (
+        Yield(best, target.typical_feed_ash, (low, high), ash)
+        if low < high
+        else Yield(best, None, None, ash)
+    )
+
+
+def incremental(ash: Estimate) -> str:
+    return tr(
+        "Flotation's incremental ash is about {best:.0f}% ({low:.0f}–{high:.0f}%). If the "
+        "dense-medium circuit's is above that range, the plant would yield more with a higher "
+        "target here and a lower density there. If it is below, the reverse holds.",
+        **ash._asdict(),
+    )
 
 
 def explained(decision: Decision) -> dict[str, Explained]:
@@ -142,10 +166,11 @@ def outlook(decision: Decision) -> list[str]:
                     hours=hours,
                 )
             )
-    share, feed_ash = yield_of(decision)
-    if feed_ash:
+    share, _, spread, _ = yield_of(decision)
+    if spread:
+        low, high = spread
         sentences.append(
-            tr("The yield is {share:.1f}%, if feed ash is {ash:g}%.", share=share, ash=feed_ash)
+            tr("The yield is {low:.0f}–{high:.0f}%, as feed ash is not known.", low=low, high=high)
         )
     elif share is not None:
         sentences.append(tr("The yield is {share:.1f}%.", share=share))
@@ -172,6 +197,11 @@ def learnt(decision: Decision) -> list[str]:
     if search := decision.advice.search:
         sentences.append(proved(search.proof))
     return sentences
+
+
+def on_the_target(decision: Decision) -> list[str]:
+    """Advice for people, which moves nothing."""
+    return [incremental(ash)] if (ash := yield_of(decision).incremental_ash) else []
 
 
 def searching(decision: Decision) -> list[str]:

@@ -25,6 +25,16 @@ LEAST_APART = 1.0
 TYPICAL_COAL_PER_T, TYPICAL_PER_KG = 150.0, {FROTHER: 1.6, COLLECTOR: 0.85}
 """Only their ratios matter: an alcohol frother costs 10.7 times its weight of clean coal, and
 diesel 5.7 times."""
+FEED_ASH_DOUBT = 10.0
+"""A feed that nobody assays is taken to lie within this many points of the typical ash."""
+
+
+class Estimate(NamedTuple):
+    """A figure and its range, which has no width where nothing was assumed."""
+
+    best: float
+    low: float
+    high: float
 
 
 class Contract(NamedTuple):
@@ -69,19 +79,29 @@ def appraise(
     bottom of the spec would have given, so that it is never worth more than one in spec.
     """
     cost = sum(gpt[name] * price for name, price in terms.reagents_per_kg.items()) / 1000
-    ash, price, sold = np.round(ash, 6), terms.coal_per_t, fraction
+    ash, price, sold = np.round(ash, 6), np.array(terms.coal_per_t), fraction
     for above, deduction in terms.penalties:
         price = np.where(ash > above, terms.coal_per_t - deduction, price)
     if not terms.penalties:
         excess = ash - (terms.target - terms.tolerance)
         over = ash > round(terms.target + terms.tolerance, 6)
-        sold = np.maximum(fraction - over * excess * yield_per_ash, 0)
+        sold = np.where(over, np.maximum(fraction - excess * yield_per_ash, 0), fraction)
     return Appraisal(fraction, cost, sold * price - cost)
 
 
 def clean_yield(feed: Any, clean: Any, tailings: Any) -> Any:
     """As a fraction of the feed. The ashes are numbers or arrays."""
     return np.clip((tailings - feed) / np.maximum(tailings - clean, LEAST_APART), 0, 1)
+
+
+def estimate_yield(
+    feed: float, clean: float, tailings: float, weighed: float, typical_feed: float
+) -> Estimate:
+    """From a belt scale, or else the feed's ash, or else a typical one. NaN is not measured."""
+    if 0 < weighed <= 1:
+        return Estimate(weighed, weighed, weighed)
+    feeds = typical_feed + FEED_ASH_DOUBT * np.array([0, 1, -1]) if math.isnan(feed) else [feed] * 3
+    return Estimate(*(float(clean_yield(each, clean, tailings)) for each in feeds))
 
 
 def yield_per_point(feed: float, clean: float, tailings: float) -> float:

@@ -56,8 +56,8 @@ def compared(seed, against=baselines):
     trial = Trial(plant_of(seed), DAYS * DAY_MIN)
     (pi, best), (score, alarms, proof) = against(trial), ours(trial)
     figures = {
-        "value": 100 * (score.value_per_t / pi.value_per_t - 1),
-        "to_gain": 100 * (best.value_per_t / pi.value_per_t - 1),
+        "value": 100 * (score.value_on_target_per_t / pi.value_on_target_per_t - 1),
+        "to_gain": 100 * (best.value_on_target_per_t / pi.value_on_target_per_t - 1),
         "ash": score.rms_ash_error,
         "pi_ash": pi.rms_ash_error,
         "movement": score.movement_per_day / pi.movement_per_day,
@@ -69,7 +69,9 @@ def compared(seed, against=baselines):
         # A composite is declared a spot sample, and a spot sample a composite of two hours.
         wrong = {name: 0 if spans_s.get(name) else 7200 for name in ("clean_ash", "tailings_ash")}
         trial.commissioned.spans_s = wrong
-        figures["misdeclared"] = 100 * (ours(trial)[0].value_per_t / pi.value_per_t - 1)
+        figures["misdeclared"] = 100 * (
+            ours(trial)[0].value_on_target_per_t / pi.value_on_target_per_t - 1
+        )
     return figures
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from flotdose_adapters.reports import figures
 from flotdose_adapters.simulation.plant.spec import PlantSpec
-from flotdose_adapters.simulation.scoring import DAY_MIN, SPEC_BAND
+from flotdose_adapters.simulation.plant.steady import SPEC_BAND
+from flotdose_adapters.simulation.scoring import DAY_MIN
 from flotdose_adapters.simulation.trial import RATIO_PI, Trial
 
 TITLES = {"operator": "Operator", RATIO_PI: "g/t ratio + tuned PI", "target": "flotdose"}

@@ -14,8 +14,9 @@ from flotdose_adapters.runtime.client import SOCKET, ask
 from flotdose_adapters.simulation.plant.camera import feature_names
 from flotdose_adapters.simulation.plant.plant import Plant
 from flotdose_adapters.simulation.plant.spec import Optics, PlantSpec
+from flotdose_adapters.times import local
 from tests.dashboard.room import HOSTILE, control_room, text_of
-from tests.journal.bank import Bank
+from tests.journal.bank import START, Bank
 from tests.processes import invoked
 
 LIVE = "/banks/bank/live"
@@ -81,7 +82,7 @@ async def test_no_english_is_left_on_a_chinese_screen(bank, room, path):
     await room.until(LIVE, "退出自动", headers=CHINESE)
     status, markup = await room.request(path, headers=CHINESE)
     text = re.sub(r"<style.*?</style>|<[^>]*>", " ", markup, flags=re.S)
-    names = {"bank", "flotdose", "English", "min", "plc", "hold_s", "signals"}
+    names = {"bank", "flotdose", "English", "min", "plc", "hold_s", "signals", "benefit", "plan"}
     assert status == 200 and set(re.findall(r"\b[A-Z]?[a-z_]{3,}", text, re.ASCII)) <= names
 
 
@@ -194,3 +195,17 @@ async def test_a_paused_service_blames_itself_and_not_the_plc(tmp_path):
         await bank.advance(70)
     assert "was paused for 44 s" in bank.alarms()["plc_fallback"]
     assert not {"plc_lost", "input_lost"} & {*bank.raised}
+
+
+async def test_the_page_opens_any_finished_shift(tmp_path):
+    bank = Bank(tmp_path)
+    starts = [local(START + 60 * minute, "%H:%M") for minute in (0, 20, 40)]
+    bank.configure(shifts__starts=starts)
+    async with bank.service():
+        await bank.advance(3000)
+        async with control_room(bank.path) as room:
+            assert f"<option selected>{starts[1]}" in (await room.request("/banks/bank"))[1]
+            address = f"/banks/bank/report?day={local(START, '%F')}&shift="
+            await room.until(address + starts[0], f"{local(START)} to {local(START + 1200)}")
+            for query in (address + "03:33", "/banks/bank/report?day=x&shift=" + starts[0]):
+                assert (await room.request(query))[0] == 404

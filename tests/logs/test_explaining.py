@@ -48,7 +48,7 @@ def test_the_numbers_that_people_read_add_up(baseline, shares):
 
 def test_the_soft_sensor_and_the_yield_are_told_where_they_are_known():
     ashes = DECISION.view._replace(values={"clean_ash": 10, "tailings_ash": 70}, lost={})
-    assumed = "The yield is 75.0%, if feed ash is 25%."
+    assumed = "The yield is 58–92%, as feed ash is not known."
     assert explaining.outlook(DECISION._replace(view=ashes)) == [assumed]
     assert explaining.outlook(DECISION._replace(view=ashes._replace(lost={"clean_ash": ""}))) == []
     figures = {"soft_ash": 10.456, "soft_ash_sd": 0.123}

@@ -1,12 +1,10 @@
 import re
 
-import numpy as np
 import pytest
 
 from flotdose.intake.window import Row
 from flotdose_adapters.journal.database import opened
 from flotdose_adapters.journal.records import Alarmed, Assayed, Decided, Remembered
-from flotdose_adapters.reports.contrast import contrast
 from tests.journal.bank import HOUR, START, Bank
 from tests.processes import invoked
 
@@ -51,7 +49,7 @@ def test_the_figures_are_those_worked_out_by_hand(bank):
     kg = (120 * 180 + 100 * 240) * 0.83 / 1000
     assert f"frother 108.6 mL/min {1000 * kg / (7 * 48):.4g} {kg:.4g}" in text
     assert "on 336 t of dry solids" in text
-    assert "closer to target in auto than in manual, by 1.00 ± 0.02" in text
+    assert "Nothing to compare" in text  # A shift that is partly in auto has no partner.
     assert "link_down mqtt 1 10" in text and "not running 0.99" in text
 
 
@@ -98,16 +96,6 @@ def test_not_even_force_replaces_the_config_or_the_journal(bank, command):
         assert precious.read_bytes() == content
 
 
-def test_the_uncertainty_allows_for_slow_drift():
-    """Both sides are the same process, with a memory of an hour, so no difference is real."""
-    noise = np.random.default_rng(0).normal(size=(2 * 720, 400))
-    for minute in range(1, len(noise)):
-        noise[minute] += np.exp(-1 / 60) * noise[minute - 1]
-    assert np.mean([contrast(each[:720], each[720:], 60).is_clear for each in noise.T]) <= 0.05
-    assert np.mean([contrast(e[:720] + 25, e[720:], 60).is_clear for e in noise.T]) >= 0.95
-    assert np.isnan(contrast(noise[:119, 0], noise[:720, 1], 60).margin)
-
-
 @pytest.fixture
 def priced(tmp_path):
     """A day by hand and a day in auto, at 48 t/h. Auto's ash is higher, and so is its tailings."""
@@ -124,6 +112,7 @@ def priced(tmp_path):
             yield Row(time, values | doses, manual, True)
             yield Decided(time, "ready" if manual else "auto", "", "recipe", target, 1, doses, [])
             yield Assayed(time, "clean_ash %", clean, time)
+            yield Assayed(time, "feed_ash %", 25, time)
             yield Assayed(time, "tailings_ash %", tailings + wobble, time)
 
     bank.directory.mkdir()
@@ -137,10 +126,7 @@ def priced(tmp_path):
 
 def test_yield_and_value_are_those_worked_out_by_hand(priced):
     text = report(priced, "--since", "2026-01-01T00:00Z")
-    # By hand, tailings would have been 55 at equal ash: (55 - 25) / 45 against (60 - 25) / 50.
-    assert "manual, both adjusted to 10.00% ash Yield was an estimated 3.33 ±" in text
-    assert "before installation, both adjusted to 10.00% ash Yield was an estimated 7.50 ±" in text
-    assert "came to an estimated +3,8" in text  # 1,152 t at 3.33 each
-    assert "100 1,152 10 70 806.4 1,912 78,72" in text
-    assert "could rise by 0.50 points" in text and "feed ash taken as 25%" in text
+    # At the mean ash of 9.75, tailings would have been 59 in auto, and 49 before installation.
+    assert f"differed by an estimated {100 * (34 / 49.25 - 24 / 39.25):+.2f}" in text
+    assert "could rise by 0.50 points" in text and "CNY a day" in text
     assert re.search(r"Target changes change from, % to, % \S+ \S+ 10 10.2", text)

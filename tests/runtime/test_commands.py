@@ -161,3 +161,19 @@ def test_status_imports_nothing_heavy():
     code = "import sys, flotdose_adapters.cli.status; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "asyncio", "rich"} & set(modules)
+
+
+async def test_a_grade_outlasts_a_restart_and_is_journalled(tmp_path):
+    grades = {"coking": {"clean_ash": 10.5}, "low-ash": {"clean_ash": 9.8, "tolerance": 0.3}}
+    bank = Bank(tmp_path, grades=grades, target=None)
+    async with bank.service():
+        await bank.shift(manual_h=0.1, auto_h=0.1)
+        refused = await flotdose(bank, "grade", "steam")
+        assert refused.exit_code and "The service has coking, low-ash" in refused.stderr
+        assert "9.8 ± 0.3% ash  (in force)" in (await flotdose(bank, "grade", "low-ash")).stdout
+        assert (await bank.advance(60)).target == 9.8
+    async with bank.service():
+        await bank.advance(60)
+        assert "grade low-ash, ash target 9.8" in (await flotdose(bank, "status")).stdout
+    await flotdose(bank, "report", "-o", page := tmp_path / "page.html")
+    assert page.read_text("utf-8").count("<td>coking</td><td>low-ash</td>") == 1

@@ -56,6 +56,18 @@ def test_each_line_is_answered_before_the_next_is_sent_and_no_state_is_left(conf
     assert list(config.parent.iterdir()) == [config]
 
 
+def test_a_line_chooses_a_grade_by_name_or_code_until_another_does(config):
+    with config.open("a") as file:
+        file.write("[grades.low-ash]\nclean_ash = 9.5\n[grades.steam]\nclean_ash = 11.5\n")
+    chosen = {20: {"grade": "low-ash"}, 60: {"grade": "coke"}, 64: {"grade": 2}}
+    lines = [line(n, clean_ash=10.5 + n // 5 % 2 / 100, **chosen.get(n, {})) for n in range(110)]
+    answers = lockstep(config, lines, "--auto")
+    assert [answers[n].get("grade") for n in (19, 20, 63, 64)] == [None, *["low-ash"] * 2, "steam"]
+    assert (answers[59]["alarms"], answers[63]["alarms"]) == ([], ["grade_rejected"])
+    frother = [answer["setpoints"]["frother"] for answer in answers]
+    assert frother[59] < 0.95 * frother[19] and frother[-1] > 1.1 * frother[59]
+
+
 def test_high_ash_lowers_the_doses_the_same_way_each_time(config):
     lines = [line(n, clean_ash=11.5 + n // 10 % 2 / 10) for n in range(240)]
     answers = lockstep(config, lines, "--auto")

@@ -1,8 +1,11 @@
 """`flotdose mock` and `flotdose run`, as two processes in real time."""
 
+import json
 import signal
 import socket
 import subprocess
+
+import pytest
 
 from tests.processes import finished, mock_plant, running, wait_for
 
@@ -23,3 +26,14 @@ def test_a_port_that_is_taken_is_a_plain_error():
         done = finished("mock", "--protocol", "mqtt", "--mqtt-port", port)
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith("Error: Address already in use")
+
+
+@pytest.mark.parametrize("scenario", ["grade-change", "target-change"])
+def test_a_rehearsal_takes_the_service_to_the_new_target(scenario):
+    options = "--protocol", "modbus", "--hours", "0.4", "--speed", "100000"
+    done = finished("simulate", "--scenario", scenario, *options)
+    events = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [each for each in events if each["event"] == "health"][-1]["target"] == pytest.approx(
+        9.7
+    )
+    assert not [each for each in events if each["event"] == "alarm"]

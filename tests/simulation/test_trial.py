@@ -12,10 +12,11 @@ def test_the_command_scores_all_seven_and_draws_their_trends(tmp_path):
     result = invoked("trial", "--days", 1, "--json", "--report", report)
     scores = json.loads(result.stdout)
     errors = {name: score["rms_ash_error"] for name, score in scores.items()}
-    assert max(scores, key=lambda name: scores[name]["value_per_t"]) == "best split"
+    assert max(scores, key=lambda name: scores[name]["value_on_target_per_t"]) == "best split"
     assert list(errors) == [
         *("operator", "fixed rates", "g/t ratio", "g/t ratio + PI", "paper", "target", "best split")
     ]
+    assert scores["g/t ratio"]["value_per_t"] < scores["target"]["value_per_t"] - 0.2
     assert errors["target"] < errors["operator"]
     assert report.read_text().count("<svg") == 2
 

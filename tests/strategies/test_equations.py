@@ -12,11 +12,12 @@ from flotdose.learning.series import Noise, Smoother
 from flotdose.learning.soft import regression as soft
 from flotdose.learning.soft.model import SoftModel
 from flotdose.strategies.ash.audit import Block, Standing
+from flotdose.strategies.ash.incremental import incremental_ash
 from flotdose.strategies.ash.kalman import Dynamics, Instrument, KalmanFilter, Measurement
 from flotdose.strategies.ash.law import Directions, Law
 from flotdose.strategies.ash.optimum import Optimum, SavedOptimum
 from flotdose.strategies.ash.trace import Trace
-from flotdose.value import at_target, clean_yield, yield_per_point
+from flotdose.value import Estimate, at_target, clean_yield, yield_per_point
 from tests.strategies.bank import Bank, make_settings
 from tests.strategies.test_response import learn
 
@@ -175,6 +176,18 @@ def test_12_a_blocks_score():
     block.results = {"clean_ash": {0: 10.8, 1: 11.2}, "tailings_ash": {0: 61, 1: 63}}
     # The trade is 9 / 3, so S = 62 − 3 (11 − 10.5) − 0.5.
     assert block.score(model_with(), target=10.5).points == pytest.approx(60)
+
+
+def test_13_incremental_ash():
+    model, fraction = model_with(), Estimate(0.7, 0.7, 0.7)
+    assert incremental_ash(model, fraction, 10, 60) is None  # The tailings' gain is only assumed.
+    model = model.model_copy(update={"tailings": model.tailings.model_copy(update={"timed": 1})})
+    # The trade is 3, so 0.01 more clean ash takes the tailings to 60.03.
+    more = clean_yield(25, 10.01, 60.03)
+    ash = incremental_ash(model, fraction, 10, 60)
+    assert ash.best == pytest.approx((more * 10.01 - 7) / (more - 0.7), abs=0.03)
+    assumed = incremental_ash(model, Estimate(0.7, 0.5, 0.9), 10, 60)
+    assert assumed.low < ash.low < ash.best < ash.high < assumed.high
 
 
 def test_the_interval_of_the_proof():

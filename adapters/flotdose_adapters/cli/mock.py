@@ -13,14 +13,22 @@ from flotdose_adapters.logs.output import logging_to
 from flotdose_adapters.runtime.assembly import until_stopped
 from flotdose_adapters.simulation.plant.site import Site
 from flotdose_adapters.simulation.plant.spec import PlantSpec
+from flotdose_adapters.simulation.rehearsals import REHEARSALS
 from flotdose_adapters.simulation.serving import Protocol, serve_alone
 
 
 @click.command()
 @protocol_option
+@click.option(
+    "--scenario",
+    type=click.Choice(list(REHEARSALS)),
+    help="Serve that tag too. It changes after 2 min, and then back and forth every hour.",
+)
 @port_options
 @plant_options
-def command(spec: PlantSpec, protocol: Protocol, ports: dict[str, int]) -> None:
+def command(
+    spec: PlantSpec, protocol: Protocol, ports: dict[str, int], scenario: str | None
+) -> None:
     """Serve the mock plant on loopback until Ctrl-C, and print a config for it.
 
     \b
@@ -32,4 +40,5 @@ def command(spec: PlantSpec, protocol: Protocol, ports: dict[str, int]) -> None:
     """
     site = Site(spec, time.time() // 1, spec.history_min)
     with logging_to(sys.stderr), TemporaryDirectory(prefix="flotdose-") as folder:
-        asyncio.run(until_stopped(serve_alone(site, Path(folder), protocol, ports)))
+        rehearsal = REHEARSALS.get(scenario or "")
+        asyncio.run(until_stopped(serve_alone(site, Path(folder), protocol, ports, rehearsal)))

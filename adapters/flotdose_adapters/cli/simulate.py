@@ -26,12 +26,14 @@ from flotdose_adapters.runtime.directory import state_directory
 from flotdose_adapters.simulation.faults import DOWN_AT_START, FAULTS
 from flotdose_adapters.simulation.plant.site import Site
 from flotdose_adapters.simulation.plant.spec import PlantSpec
+from flotdose_adapters.simulation.rehearsals import REHEARSALS
 from flotdose_adapters.simulation.scoring import Score
 from flotdose_adapters.simulation.serving import Protocol, proposed, protocols_in, simulated
 from flotdose_adapters.simulation.story import Narrator, Story
 from flotdose_adapters.times import iso
 
-SCENARIOS = "\b\nScenarios:\n" + "\n".join(f"  {name:19}{f.story}" for name, f in FAULTS.items())
+STORIES = {name: each.story for table in (FAULTS, REHEARSALS) for name, each in table.items()}
+SCENARIOS = "\b\nScenarios:\n" + "\n".join(f"  {name:19}{s}" for name, s in STORIES.items())
 SPEED, WATCHED_SPEED = 1600, 240
 DEMO_USER = "demo"
 
@@ -48,9 +50,9 @@ log = structlog.get_logger()
 )
 @click.option(
     "--scenario",
-    type=click.Choice(list(FAULTS)),
+    type=click.Choice(list(STORIES)),
     metavar="NAME",
-    help="A fault to watch, halfway through.",
+    help="A fault to watch, or a change of grade or target.",
 )
 @click.option(
     "--dashboard",
@@ -71,7 +73,8 @@ def command(
     ports: dict[str, int],
 ) -> None:
     """Run the real service against the mock plant, through real sockets on loopback."""
-    if scenario and (needs := FAULTS[scenario].needs) and needs not in protocols_in(protocol):
+    fault, rehearsal = FAULTS.get(scenario or ""), REHEARSALS.get(scenario or "")
+    if fault and (needs := fault.needs) and needs not in protocols_in(protocol):
         raise click.UsageError(f"--scenario {scenario} needs --protocol {needs} or all.")
     listener = listen(address) if dashboard else None
     pace = speed or (WATCHED_SPEED if dashboard else SPEED)
@@ -82,7 +85,7 @@ def command(
     on_terminal = sys.stdout.isatty()
 
     async def play() -> None:
-        config = proposed(site, path.parent)
+        config = proposed(site, path.parent, rehearsal)
         async with (
             simulated(site, config, path, protocol, pace, usual_logs(), ports) as rig,
             AsyncExitStack() as stack,

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,6 +17,7 @@ from flotdose_adapters.journal.period import before_installation, period_of
 from flotdose_adapters.journal.trend import Trend
 from flotdose_adapters.reports import charts, shift
 from flotdose_adapters.runtime.client import time_of
+from flotdose_adapters.shifts import shifts_between, shifts_on
 from flotdose_adapters.times import duration, local
 from flotdose_adapters.translation import LANGUAGES, label, language, term, tr
 from flotdose_adapters.typed import LISTED
@@ -26,6 +28,10 @@ SHIFT_H = 8
 LISTED_H, MOST_LISTED = 24, 200
 """The list of samples reaches back as far as the trends, and a day at least."""
 REPORTS = Path(charts.__file__).parent
+
+
+class NoSuchShift(InputError):
+    """The address names no day, or no configured shift."""
 
 
 def render(template: str, **context: object) -> str:
@@ -57,10 +63,28 @@ def samples(bank: Bank, hours: int, may_change: bool) -> str:
     return render("samples.html", samples=listed, columns=columns, may_change=may_change)
 
 
-def report(bank: Bank, hours: int) -> str:
+def shift_choice(bank: Bank) -> dict[str, object]:
+    """The shifts of a day, and the start of the last that has finished."""
+    try:
+        config, now = bank.config(), bank.now()
+    except InputError:
+        return {"shifts": ()}
+    last = shifts_between(now - 2 * 86400, now, config)[-2]
+    return {"shifts": config.shifts.starts, "last_shift": last[0]}
+
+
+def shift_report(bank: Bank, day: str, shift: str) -> str:
+    try:
+        start, end = shifts_on(date.fromisoformat(day), bank.config())[shift]
+    except (ValueError, KeyError, OverflowError):
+        raise NoSuchShift(tr("There is no such shift.")) from None
+    return report(bank, 0, start, end)
+
+
+def report(bank: Bank, hours: int, start: float | None = None, end: float | None = None) -> str:
     directory, config = bank.directory(), bank.config()
     with (
-        period_of(directory, config, None, None, 3600 * hours) as period,
+        period_of(directory, config, start, end, 3600 * hours) as period,
         before_installation(directory, config) as before,
     ):
         return shift.shift_page(bank.name, period, before)

@@ -116,6 +116,7 @@ class Dashboard:
             hours=_hours(request),
             fields=await asyncio.to_thread(bank.fields),
             no_entry=self._logins.obstacle(),
+            **await asyncio.to_thread(screens.shift_choice, bank),
         )
 
     async def _live(self, request: web.Request) -> web.Response:
@@ -137,7 +138,13 @@ class Dashboard:
     async def _report(self, request: web.Request) -> web.Response:
         bank, hours = self._bank(request), _hours(request)
         try:
-            html = await self._reports.shared(REPORT_LASTS_S, screens.report, bank, hours)
+            if "shift" in request.query:
+                shift = request.query.get("day", ""), request.query["shift"]
+                html = await self._reports.run(screens.shift_report, bank, *shift)
+            else:
+                html = await self._reports.shared(REPORT_LASTS_S, screens.report, bank, hours)
+        except screens.NoSuchShift as error:
+            raise web.HTTPNotFound(text=str(error)) from None
         except (InputError, OSError) as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from None
         headers = {"Content-Security-Policy": REPORT_POLICY}

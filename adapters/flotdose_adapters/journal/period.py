@@ -27,6 +27,7 @@ from flotdose_adapters.journal.records import (
     Remembered,
     Worded,
 )
+from flotdose_adapters.journal.terms import Terms, terms_between
 from flotdose_adapters.journal.trend import Trend
 from flotdose_adapters.times import iso
 from flotdose_adapters.translation import tr
@@ -54,6 +55,9 @@ class Period:
         """Those in force, from early enough that the start has a value."""
         reach_s = max(signal.stale_s for signal in self.settings.signals.values())
         return self.ledger.results(self.start - reach_s, self.end)
+
+    def terms(self) -> list[Terms]:
+        return terms_between(self._database, self.settings, self.start, self.end)
 
     def trend(self) -> Trend:
         return Trend(self._database, self.ledger, self.start, max(self.end, self.start + 60))

@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from flotdose_adapters.journal.database import Database, Garbled
 from flotdose_adapters.journal.ledger import Ledger
 from flotdose_adapters.journal.records import DECIDED_EVERY_S, Estimated, Labels
+from flotdose_adapters.journal.terms import terms_between, tolerances
 
 POINTS = 480
 MOST_RECORDS = 30
@@ -77,6 +78,11 @@ class Trend(Steps):
     def decisions(self) -> dict[str, Floats]:
         """`auto` is the share of the step."""
         return self._means("decisions", {"target": "target", "auto": "mode = 'auto'"})
+
+    def tolerance(self) -> Floats:
+        return tolerances(
+            terms_between(self._database, self.settings, self.start, self.end), self.time
+        )
 
     def estimates(self) -> dict[str, Floats]:
         names = Estimated._fields[1:]

@@ -89,7 +89,7 @@ class DoseLog:
             self._logged = decision
             current = {name: value for name, value in view.values.items() if name not in view.lost}
             why, figures = explained(decision), dict(advice.figures or {})
-            yield_pct, assumed_feed_ash = yield_of(decision)
+            yield_pct, assumed_feed_ash, *_ = yield_of(decision)
             if yield_pct is not None and not assumed_feed_ash:
                 figures["yield_pct"] = yield_pct
             _say(

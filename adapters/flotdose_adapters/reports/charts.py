@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, TAILINGS_ASH
+from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, CLEAN_SOLIDS, FEED_ASH, TAILINGS_ASH
 from flotdose_adapters.journal.trend import LOAD, Floats, Steps, Trend
 from flotdose_adapters.times import local
 from flotdose_adapters.translation import label, tr
@@ -80,7 +80,7 @@ def _charts(trend: Trend) -> Iterator[Chart]:
             Series("estimate", tr("estimate"), time, estimates["predicted_ash"]),
             Series("lab", tr("lab"), *trend.samples(CLEAN_ASH_LAB), dots=True),
         ]
-        tolerance = settings.target.tolerance if settings.target else math.nan
+        tolerance = trend.tolerance()
         yield chart(
             trend, f"{label(CLEAN_ASH)}, %", series, (target - tolerance, target + tolerance)
         )
@@ -91,7 +91,10 @@ def _charts(trend: Trend) -> Iterator[Chart]:
         ]
         yield chart(trend, f"{label(name)}, {reagent.unit}", series)
     if np.isfinite(estimates["yield_pct"]).any():
-        yield chart(trend, f"{tr('Yield')}, %", [Series("line", "", time, estimates["yield_pct"])])
+        title = f"{tr('Yield')}, %"
+        if not (CLEAN_SOLIDS in settings.signals or len(trend.samples(FEED_ASH)[0])):
+            title = tr("Yield, %: only its changes are known, as feed ash is not")
+        yield chart(trend, title, [Series("line", "", time, estimates["yield_pct"])])
     tailings = Series("measured", "", *trend.samples(TAILINGS_ASH), dots=True)
     if TAILINGS_ASH in settings.signals or len(tailings.time):
         yield chart(trend, f"{label(TAILINGS_ASH)}, %", [tailings])

@@ -1,91 +1,28 @@
-"""The case for management: yield, clean coal, reagent cost and value, estimated from the ashes.
-
-Yield rises with clean ash, so every comparison first moves both sides to the same ash, along the
-bank's own trade between its two ashes.
-"""
+"""The case for management: yield, clean coal and value by grade, day and shift, and the advice."""
 
 import math
-from collections.abc import Iterator
-from datetime import datetime, timedelta
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flotdose import value
-from flotdose.settings.signals import CLEAN_ASH, FEED_ASH, TAILINGS_ASH
-from flotdose_adapters.reports.contrast import Contrast, contrast
-from flotdose_adapters.reports.timeline import Floats, Timeline, mean
+from flotdose.learning.response.model import ResponseModel, trade
+from flotdose.strategies.ash.incremental import incremental_ash
+from flotdose.value import Estimate
+from flotdose_adapters.explaining import incremental
+from flotdose_adapters.reports.lots import Lot, Lots
+from flotdose_adapters.reports.page import cell
+from flotdose_adapters.reports.timeline import Timeline, mean
 from flotdose_adapters.times import local
 from flotdose_adapters.translation import tr
 
-SHIFT_H = 8
 SHIFTS_SHOWN, DAYS_SHOWN = 21, 62
 EXCEEDED = 0.05
 """The target may rise until this share of the time is above the upper limit of the spec."""
 LEAST_S = 8 * 3600
 """The spread of the ash is not judged on less than a shift."""
-
-Mask = NDArray[np.bool_]
-Line = list[object]
-
-
-class Earnings:
-    """It holds a timeline's estimates row by row. What prices or units do not tell is NaN."""
-
-    def __init__(self, timeline: Timeline, trade: float, ash: float) -> None:
-        """Comparisons are made at this clean `ash`."""
-        self.timeline, settings = timeline, timeline.settings
-        assert settings.target
-        self.clean, self.tailings = timeline.assay(CLEAN_ASH), timeline.assay(TAILINGS_ASH)
-        feed = timeline.assay(FEED_ASH)
-        self.feed = np.where(np.isnan(feed), settings.target.typical_feed_ash, feed)
-        self.solids_tph = np.where(timeline.fed, timeline.solids_tph, np.nan)
-        self.solids_tph[self.solids_tph <= 0] = np.nan
-        terms = value.contract(settings)
-        self.price = terms.coal_per_t
-        per_kg = terms.reagents_per_kg.items()
-        self.cost_per_h = sum(timeline.grams_per_hour(n) * price / 1000 for n, price in per_kg)
-        self.clean_yield = value.clean_yield(self.feed, self.clean, self.tailings)
-        self._trade, self.ash = trade, ash
-
-    def yield_at(self, ash: float) -> Floats:
-        """What the yield would have been at that clean ash."""
-        tailings = value.at_target(self.tailings, self.clean, ash, self._trade)
-        fractions: Floats = value.clean_yield(self.feed, ash, tailings)
-        return fractions
-
-    def at_equal_ash(self) -> tuple[Floats, Floats, Floats]:
-        """The yield in %, and the reagent cost and the value of a tonne of feed."""
-        fractions, cost = self.yield_at(self.ash), self.cost_per_h / self.solids_tph
-        return 100 * fractions, cost, self.price * fractions - cost
-
-    def line(self, name: str, rows: Mask) -> Line:
-        """Rows without fresh assays count at the mean yield of those with them."""
-        timeline = self.timeline
-        tonnes = timeline.total(np.where(rows, self.solids_tph, np.nan))
-        weights = np.where(rows & np.isfinite(self.clean_yield), self.solids_tph, np.nan)
-        fraction = mean(self.clean_yield[rows])
-        if (weighed := timeline.total(weights)) > 0:
-            fraction = timeline.total(weights * self.clean_yield) / weighed
-        cost = timeline.total(np.where(rows, self.cost_per_h, np.nan))
-        auto_pct = 100 * mean(1.0 * timeline.auto[rows & timeline.fed])
-        coal = fraction * tonnes
-        ash = mean(self.clean[rows])
-        return [name, auto_pct, tonnes, ash, 100 * fraction, coal, cost, self.price * coal - cost]
-
-
-class Comparison(NamedTuple):
-    """Auto is compared with one other way of dosing."""
-
-    against: str
-    contrasts: dict[str, Contrast]
-    gain: Contrast
-    """That of the yield."""
-    worth: float
-    """What the difference in value came to over the time in auto."""
-    worth_margin: float
 
 
 class Headroom(NamedTuple):
@@ -94,76 +31,124 @@ class Headroom(NamedTuple):
     points: float
     limit: float
     yield_points: float
-    value_per_day: float
+    value_per_day: str | None
 
 
-def earnings(timeline: Timeline, before: Timeline | None, trade: float) -> dict[str, Any] | None:
-    """What the page shows, or None where there are no ashes to estimate it from."""
-    target, rows = timeline.settings.target, timeline.auto
-    if not target:
+def earnings(
+    lots: Lots, before: Timeline | None, model: ResponseModel | None
+) -> dict[str, Any] | None:
+    """What the page shows, or None where there is nothing to estimate a yield from."""
+    if not (known := [lot for lot in lots.all if math.isfinite(lot.fraction.best)]):
         return None
-    ash = mean(timeline.target)
-    now = Earnings(timeline, trade, ash if ash > 0 else target.clean_ash)
-    if not np.isfinite(now.clean_yield).any():
-        return None
-    others = {tr("manual"): (now, timeline.manual)}
-    if before:
-        others[tr("before installation")] = Earnings(before, trade, now.ash), before.manual
+    grades = _grouped(lots.all, lambda lot: lot.terms.grade or "")
+    currencies = [each for lot in lots.all if (each := lot.terms.contract.currency)]
+    table = _Table(lots, currencies[-1] if currencies else None)
+    days = _grouped(lots.all, lambda lot: local(lot.shift, "%F"))
+    by_grade = [table.line(name or "–", each) for name, each in grades.items() if any(grades)]
     return {
-        "total": now.line(tr("whole period"), np.ones(len(rows), bool)),
-        "shifts": list(_by_period(now, SHIFT_H))[-SHIFTS_SHOWN:],
-        "days": list(_by_period(now, 24))[-DAYS_SHOWN:],
-        "comparisons": [c for name, other in others.items() if (c := _compare(now, name, *other))],
-        "headroom": _headroom(now),
-        "ash": now.ash,
-        "trade": trade,
-        "measured_feed": bool(np.isfinite(timeline.assay(FEED_ASH)).any()),
+        "currency": table.currency,
+        "grades": by_grade,
+        "days": [table.line(*each) for each in days.items()][-DAYS_SHOWN:],
+        "total": table.line(tr("whole period"), lots.all),
+        "shifts": [table.line(_title(lot), [lot]) for lot in lots.all[-SHIFTS_SHOWN:]],
+        "advice": {
+            name: {
+                "before": _against(before, lots.timeline, each, trade(model)) if before else None,
+                "headroom": _headroom(lots, each),
+                "incremental": _incremental(each, model),
+            }
+            for name, each in grades.items()
+        },
+        "trade": trade(model),
+        "assumed": any(lot.fraction.low < lot.fraction.high for lot in known),
+        "unpriced": len(currencies) < len(lots.all),
     }
 
 
-def target_changes(timeline: Timeline) -> Iterator[Line]:
-    for before, decided in pairwise(timeline.decisions):
-        if decided.target != before.target and decided.time >= timeline.period.start:
-            yield [local(decided.time), before.target, decided.target]
+class _Table:
+    """Lots without fresh assays count at the mean of those with them."""
+
+    def __init__(self, lots: Lots, currency: str | None) -> None:
+        self._lots, self.currency = lots, currency
+        self._usual = _mean(lots.all, lambda lot: lot.fraction.best)
+
+    def line(self, name: str, lots: Sequence[Lot]) -> list[object]:
+        timeline, rows = self._lots.timeline, np.concatenate([lot.rows for lot in lots])
+        tonnes = sum(lot.weight for lot in lots) if self._lots.in_tonnes else math.nan
+        fraction = _estimate(lots, lambda lot: lot.fraction)
+        difference = round(100 * (fraction.best - self._usual), 1) + 0.0
+        cells = [
+            name,
+            100 * mean(1.0 * timeline.auto[rows][timeline.fed[rows]]),
+            tonnes,
+            _mean(lots, lambda lot: lot.clean),
+            mean(timeline.in_spec_pct[rows]),
+            _range(fraction, 100),
+            f"{difference:+.1f}" if math.isfinite(difference) else None,
+            _range(fraction, tonnes),
+        ]
+        if not self.currency:
+            return cells
+        if any(lot.terms.contract.currency != self.currency for lot in lots):
+            return [*cells, None, None]
+        cost = tonnes * _mean(lots, lambda lot: lot.reagent_cost)
+        return [*cells, cost, _range(_estimate(lots, lambda lot: lot.value), tonnes)]
 
 
-def _by_period(now: Earnings, hours: int) -> Iterator[Line]:
-    """By the local clock, from midnight. Periods without feed are left out."""
-    time = now.timeline.time
-    start = datetime.fromtimestamp(time[0]).replace(hour=0, minute=0, second=0)  # noqa: DTZ006
-    while start.timestamp() <= time[-1]:
-        end = start + timedelta(hours=hours)
-        rows = (time >= start.timestamp()) & (time < end.timestamp())
-        if (rows & now.timeline.fed).any():
-            yield now.line(f"{start:%F}" if hours == 24 else f"{start:%F %H:%M}", rows)
-        start = end
+def _grouped(lots: Iterable[Lot], key: Callable[[Lot], str]) -> dict[str, list[Lot]]:
+    groups = defaultdict(list)
+    for lot in lots:
+        groups[key(lot)].append(lot)
+    return groups
 
 
-def _compare(now: Earnings, against: str, other: Earnings, rows: Mask) -> Comparison | None:
-    ours, theirs, auto = now.at_equal_ash(), other.at_equal_ash(), now.timeline.auto
-    steps = now.timeline.step_s, other.timeline.step_s
-    pairs = zip(ours, theirs, strict=True)
-    gain, cost, net = (contrast(one[auto], another[rows], *steps) for one, another in pairs)
-    if not math.isfinite(gain.difference):
+def _mean(lots: Sequence[Lot], figure: Callable[[Lot], float]) -> float:
+    return mean(np.array([*map(figure, lots)]), np.array([lot.weight for lot in lots]))
+
+
+def _estimate(lots: Sequence[Lot], figure: Callable[[Lot], Estimate]) -> Estimate:
+    weights = np.array([lot.weight for lot in lots])
+    return Estimate(*(mean(each, weights) for each in np.array([*map(figure, lots)]).T))
+
+
+def _range(estimate: Estimate, factor: float) -> str:
+    """The ends of a range have two digits, which is all that they deserve."""
+    if not estimate.low * factor < estimate.high * factor:
+        return cell(float(estimate.best * factor))
+    return "–".join(cell(float(f"{end * factor:.2g}")) for end in estimate[1:])
+
+
+def _title(lot: Lot) -> str:
+    start = max(lot.shift, lot.terms.since)
+    return f"{local(start)} {lot.terms.grade or ''}".strip()
+
+
+def _incremental(lots: Sequence[Lot], model: ResponseModel | None) -> str | None:
+    clean, tailings = _mean(lots, lambda lot: lot.clean), _mean(lots, lambda lot: lot.tailings)
+    ash = incremental_ash(model, _estimate(lots, lambda lot: lot.fraction), clean, tailings)
+    return incremental(ash) if ash else None
+
+
+def _against(before: Timeline, now: Timeline, lots: Sequence[Lot], ratio: float) -> float | None:
+    """The points of yield that auto gave over the history, at equal ash and on equal feed."""
+    rows, ash = np.concatenate([lot.rows for lot in lots]), _mean(lots, lambda lot: lot.clean)
+    sides = (now, rows[now.auto[rows]]), (before, np.flatnonzero(before.manual))
+    tailings = [mean(value.at_target(t.tailings[r], t.clean[r], ash, ratio)) for t, r in sides]
+    feed = _mean(lots, lambda lot: lot.tailings - lot.fraction.best * (lot.tailings - lot.clean))
+    ours, theirs = value.clean_yield(feed, ash, np.array(tailings))
+    return 100 * float(ours - theirs) if math.isfinite(ours - theirs) else None
+
+
+def _headroom(all_lots: Lots, lots: Sequence[Lot]) -> Headroom | None:
+    """On the grade's latest terms."""
+    timeline, rows = all_lots.timeline, np.concatenate([lot.rows for lot in lots])
+    rows = rows[timeline.auto[rows] & np.isfinite(timeline.ash_error[rows])]
+    terms, per_ash = lots[-1].terms.contract, _mean(lots, lambda lot: lot.yield_per_ash)
+    if timeline.row_s[rows].sum() < LEAST_S or math.isnan(per_ash + terms.tolerance):
         return None
-    both = {
-        tr("yield, %"): gain,
-        tr("reagent cost a tonne of feed"): cost,
-        tr("value a tonne of feed"): net,
-    }
-    known = {name: each for name, each in both.items() if math.isfinite(each.difference)}
-    tonnes = now.timeline.total(np.where(auto, now.solids_tph, np.nan))
-    return Comparison(against, known, gain, tonnes * net.difference, tonnes * net.margin)
-
-
-def _headroom(now: Earnings) -> Headroom | None:
-    timeline, target = now.timeline, now.timeline.settings.target
-    assert target
-    rows = timeline.auto & np.isfinite(timeline.ash_error) & np.isfinite(now.clean_yield)
-    if timeline.row_s[rows].sum() < LEAST_S:
-        return None
-    points = target.tolerance - float(np.quantile(timeline.ash_error[rows], 1 - EXCEEDED))
-    gain = mean((now.yield_at(now.ash + points) - now.yield_at(now.ash))[rows])
+    points = terms.tolerance - float(np.quantile(timeline.ash_error[rows], 1 - EXCEEDED))
     days = max((timeline.period.end - timeline.period.start) / 86400, 1)
-    per_day = gain * now.price * timeline.total(now.solids_tph) / days
-    return Headroom(points, now.ash + target.tolerance, 100 * gain, per_day)
+    money = points * per_ash * terms.coal_per_t * sum(lot.weight for lot in lots) / days
+    is_known = all_lots.in_tonnes and all(not lot.fraction.low < lot.fraction.high for lot in lots)
+    per_day = f"{money:,.0f} {terms.currency}" if is_known and money > 0 else None
+    return Headroom(points, terms.target + terms.tolerance, 100 * points * per_ash, per_day)

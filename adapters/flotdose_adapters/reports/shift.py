@@ -8,13 +8,14 @@ from itertools import pairwise
 import numpy as np
 
 from flotdose.learning.response.model import trade
-from flotdose.settings.signals import CLEAN_ASH, TAILINGS_ASH
+from flotdose.settings.signals import CLEAN_ASH_LAB
 from flotdose.strategies.ash.strategy import saved_proof
 from flotdose_adapters.explaining import proved
 from flotdose_adapters.journal.period import Period
 from flotdose_adapters.reports import charts, page
-from flotdose_adapters.reports.contrast import LEAST_S, Contrast, contrast
-from flotdose_adapters.reports.earnings import earnings, target_changes
+from flotdose_adapters.reports.earnings import earnings
+from flotdose_adapters.reports.lots import Lots
+from flotdose_adapters.reports.pairs import proof_of
 from flotdose_adapters.reports.timeline import Timeline, mean
 from flotdose_adapters.times import local
 from flotdose_adapters.translation import term, tr
@@ -28,33 +29,34 @@ def shift_page(name: str, period: Period, before: Period | None = None) -> str:
     """`before` is the history from before installation."""
     timeline, earlier = Timeline(period), Timeline(before) if before else None
     hours = (period.end - period.start) / 3600
-    contrasts = _contrasts(timeline)
     translations, memory, target = period.translations(), period.memory(), period.settings.target
     changes = list(_mode_changes(timeline, translations))
+    lots = Lots(timeline, trade(memory.models.response)) if target else None
+    grades = dict.fromkeys(each.grade for each in timeline.terms if target and target.probe_split)
+    spreads = sorted({t for each in timeline.terms if (t := each.contract.tolerance) > 0})
     return page.render(
         "shift.html",
         name=name,
         start=local(period.start),
         end=local(period.end, "%Y-%m-%d %H:%M %Z"),
         target=target,
+        tolerances=" / ".join(f"{each:g}" for each in spreads),
+        has_lab=len(timeline.samples(CLEAN_ASH_LAB)[0]) > 0,
         ash={
-            "mean": mean(timeline.assay(CLEAN_ASH)),
+            "mean": mean(timeline.clean),
             "rms": math.sqrt(mean(timeline.ash_error**2)),
-            "in_spec_pct": mean(timeline.in_spec_pct()),
+            "in_spec_pct": mean(timeline.in_spec_pct),
             "hours": timeline.row_s[np.isfinite(timeline.ash_error)].sum() / 3600,
         },
         modes={mode: (h, 100 * h / hours) for mode, h in _hours_by_mode(timeline, hours).items()},
         tonnes=timeline.total(timeline.solids_tph),
         reagents=[_consumption(timeline, reagent) for reagent in period.settings.reagents],
         figure=charts.of_journal(period.trend()),
-        earnings=earnings(timeline, earlier, trade(memory.models.response)),
-        audits=target and target.probe_split and proved(saved_proof(memory.strategy)),
-        target_changes=list(target_changes(timeline))[-MODE_CHANGES_SHOWN:],
-        contrasts=contrasts,
-        distance=contrasts.get(_distance()),
-        auto_h=timeline.row_s[timeline.auto].sum() / 3600,
-        manual_h=timeline.row_s[timeline.manual].sum() / 3600,
-        least_h=LEAST_S // 3600,
+        earnings=lots and earnings(lots, earlier, memory.models.response),
+        proof=proof_of(lots) if lots else None,
+        audits={grade: proved(saved_proof(memory.strategy, grade)) for grade in grades},
+        grade_changes=list(_grade_changes(timeline))[-MODE_CHANGES_SHOWN:],
+        target_changes=list(_target_changes(timeline))[-MODE_CHANGES_SHOWN:],
         alarms=list(_alarms(timeline, translations)),
         changes=changes[-MODE_CHANGES_SHOWN:],
         earlier_changes=max(0, len(changes) - MODE_CHANGES_SHOWN),
@@ -71,30 +73,22 @@ def _hours_by_mode(timeline: Timeline, hours: float) -> dict[str, float]:
 
 def _consumption(timeline: Timeline, name: str) -> Line:
     grams_per_hour = timeline.grams_per_hour(name)
-    weighed_tph = np.where(np.isfinite(timeline.gpt(name)), timeline.solids_tph, np.nan)
-    gpt = timeline.total(timeline.gpt(name) * weighed_tph) / timeline.total(weighed_tph)
+    weighed_tph = np.where(np.isfinite(timeline.gpt[name]), timeline.solids_tph, np.nan)
+    gpt = timeline.total(timeline.gpt[name] * weighed_tph) / timeline.total(weighed_tph)
     rate = f"{page.cell(mean(timeline.doses[name]))} {timeline.settings.reagents[name].unit}"
     return [term(name), rate, gpt, timeline.total(grams_per_hour) / 1000]
 
 
-def _distance() -> str:
-    return tr("distance of clean ash from target, points")
+def _grade_changes(timeline: Timeline) -> Iterator[Line]:
+    for before, terms in pairwise(timeline.terms):
+        if terms.grade != before.grade:
+            yield [local(terms.since), before.grade, terms.grade]
 
 
-def _contrasts(timeline: Timeline) -> dict[str, Contrast]:
-    measures = {
-        _distance(): np.abs(timeline.ash_error),
-        tr("time in spec, %"): timeline.in_spec_pct(),
-        tr("clean ash, %"): timeline.assay(CLEAN_ASH),
-        tr("tailings ash, %"): timeline.assay(TAILINGS_ASH),
-        **{f"{term(name)}, g/t": timeline.gpt(name) for name in timeline.settings.reagents},
-    }
-    row_s = timeline.step_s
-    both = {
-        name: contrast(values[timeline.auto], values[timeline.manual], row_s)
-        for name, values in measures.items()
-    }
-    return {name: each for name, each in both.items() if math.isfinite(each.difference)}
+def _target_changes(timeline: Timeline) -> Iterator[Line]:
+    for before, decided in pairwise(timeline.decisions):
+        if decided.target != before.target and decided.time >= timeline.period.start:
+            yield [local(decided.time), before.target, decided.target]
 
 
 def _alarms(timeline: Timeline, translations: Mapping[str, str]) -> Iterator[Line]:

@@ -9,9 +9,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from flotdose.value import TYPICAL_COAL_PER_T
 from flotdose_adapters.reports import figures, page
 from flotdose_adapters.simulation.plant.spec import PlantSpec, Sampling
-from flotdose_adapters.simulation.scoring import SPEC_BAND, Run, Score
+from flotdose_adapters.simulation.plant.steady import SPEC_BAND
+from flotdose_adapters.simulation.scoring import Run, Score
 
 COLUMNS = {
     "rms_ash_error": ("RMS ash error", ".3f"),
@@ -25,9 +27,10 @@ COLUMNS = {
 }
 HEADER = ["", *(heading for heading, _ in COLUMNS.values())]
 LEGEND = (
-    f"In spec is the time within {SPEC_BAND} points of the target. Yield rises with ash, so value, "
-    "which is that of a tonne of feed less its reagents, is adjusted to the target. Pump movement "
-    "is a day's changes over the mean rate."
+    f"In spec is the time within {SPEC_BAND} points of the target. Value is that of a tonne of "
+    f"feed less its reagents, with the mock's coal at {TYPICAL_COAL_PER_T:g} a tonne. An hour's "
+    "coal over the limit counts at the yield of the bottom of the spec. Pump movement is a day's "
+    "changes over the mean rate."
 )
 
 

@@ -10,7 +10,15 @@ from flotdose.intake.readings import Quality
 from flotdose.intake.view import InputState
 from flotdose.ports import Cycle
 from flotdose.settings.units import grams_per_tonne
-from flotdose_adapters.explaining import Explained, explained, learnt, outlook, searching, yield_of
+from flotdose_adapters.explaining import (
+    Explained,
+    explained,
+    learnt,
+    on_the_target,
+    outlook,
+    searching,
+    yield_of,
+)
 from flotdose_adapters.times import iso
 from flotdose_adapters.translation import tr
 from flotdose_adapters.wording import words
@@ -24,7 +32,7 @@ def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
     known = settings.signals | settings.assays
     shown = settings.signals.keys() | {name for name, each in states.items() if each.is_current}
     signals = {name: signal for name, signal in known.items() if name in shown}
-    yield_pct, assumed_feed_ash = yield_of(decision)
+    yield_pct, assumed_feed_ash, yield_range_pct, incremental_ash = yield_of(decision)
     search = decision.advice.search
     return {
         "time": iso(decision.view.now + cycle.utc_offset_s),
@@ -42,10 +50,12 @@ def snapshot(cycle: Cycle, states: Mapping[str, InputState]) -> dict[str, Any]:
         **{name: figures.get(name) for name in ("soft_ash", "soft_ash_sd")},
         "yield_pct": yield_pct,
         "assumed_feed_ash": assumed_feed_ash,
+        "yield_range_pct": yield_range_pct,
+        "incremental_ash": incremental_ash and incremental_ash._asdict(),
         "outlook": outlook(decision),
         "basis": decision.advice.basis,
         "model_version": decision.model_version,
-        "learnt": [*learnt(decision), *searching(decision)],
+        "learnt": [*learnt(decision), *searching(decision), *on_the_target(decision)],
         "split_search": search
         and {
             "resting": search.resting and words(search.resting),

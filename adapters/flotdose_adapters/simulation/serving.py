@@ -28,6 +28,7 @@ from flotdose_adapters.runtime.assembly import assembled, links_of
 from flotdose_adapters.simulation.plant.camera import feature_names
 from flotdose_adapters.simulation.plant.instruments import spans_s, write_history
 from flotdose_adapters.simulation.plant.site import Site
+from flotdose_adapters.simulation.rehearsals import Rehearsal
 from flotdose_adapters.simulation.rig import ObservedLink, Rig
 from flotdose_adapters.simulation.servers.base import LOOPBACK, FaultProxy, MockServer
 from flotdose_adapters.simulation.servers.modbus import MockModbusServer
@@ -63,20 +64,22 @@ HURRIED: dict[str, dict[str, Any]] = {
 }
 SCAN_S = 0.5
 OPERATOR_WAITS_S = 5
+FIRST_CHANGE_S, CHANGE_EVERY_S = 120, 3600
 HEADING = "For the running `flotdose mock`. It is unencrypted and writes: never use it on a plant."
 
 log = structlog.get_logger()
 
 
-def proposed(site: Site, folder: Path) -> Config:
+def proposed(site: Site, folder: Path, rehearsal: Rehearsal | None = None) -> Config:
     history_file = folder / "history.csv"
     write_history(history_file, site.history, site.start_utc)
     source = HistoryConfig(files=(history_file,))
     history, camera = read_history([history_file]), feature_names(len(site.plant.panel.camera))
     spans = defaultdict(float, spans_s(site.plant.spec))
-    return propose(
+    config = propose(
         history, site.plant.target_ash, indicators=camera, source=source, ask_span=spans.__getitem__
     )
+    return rehearsal.prepare(site, config) if rehearsal else config
 
 
 def servers_for(
@@ -153,9 +156,15 @@ async def _start(server: MockServer, stack: AsyncExitStack) -> None:
     stack.push_async_callback(server.stop)
 
 
-async def serve_alone(site: Site, folder: Path, protocol: Protocol, ports: dict[str, int]) -> None:
+async def serve_alone(
+    site: Site,
+    folder: Path,
+    protocol: Protocol,
+    ports: dict[str, int],
+    rehearsal: Rehearsal | None = None,
+) -> None:
     """Serve the plant in real time, and print a config for it."""
-    proposal = proposed(site, folder)
+    proposal = proposed(site, folder, rehearsal)
     servers = servers_for(site, proposal, protocol, ports)
     for number, button in ((signal.SIGUSR1, True), (signal.SIGUSR2, False)):
         asyncio.get_running_loop().add_signal_handler(number, site.press, button)
@@ -169,18 +178,22 @@ async def serve_alone(site: Site, folder: Path, protocol: Protocol, ports: dict[
         click.echo(copy.read_bytes(), nl=False)
         urls = {name: section["url"] for name, section in sections.items()}
         log.info("serving", **urls, to_dose=f"flotdose run {copy}")
-        await _scan(site, list(servers.values()))
+        await _scan(site, list(servers.values()), rehearsal)
 
 
-async def _scan(site: Site, servers: list[MockServer]) -> None:
+async def _scan(site: Site, servers: list[MockServer], rehearsal: Rehearsal | None) -> None:
     clock, was = SystemClock(), site.handshake.state
     wait_s: float = OPERATOR_WAITS_S
+    first_change, changed = site.now_utc + FIRST_CHANGE_S, False
     while True:
         await clock.sleep_until(site.now_utc + SCAN_S)
         if site.received.get(tags.STATUS, 0) // 100 == Mode.READY and site.handshake.alive:
             wait_s -= SCAN_S
         if wait_s <= 0:
             site.press(on=True)
+        if rehearsal and changed != ((site.now_utc - first_change) // CHANGE_EVERY_S % 2 == 0):
+            rehearsal.select(site, changed=(changed := not changed))
+            log.info("scada", **site.selections)
         site.scan(SCAN_S)
         for server in servers:
             await server.publish(site.readings())

@@ -12,10 +12,12 @@ import structlog
 from structlog.typing import EventDict
 
 from flotdose_adapters.simulation.faults import DOWN_AT_START, FAULTS, Fault
-from flotdose_adapters.simulation.plant.site import Site
+from flotdose_adapters.simulation.plant.site import Operator, Site
+from flotdose_adapters.simulation.plant.steady import SPEC_BAND
 from flotdose_adapters.simulation.plant.streams import Coal
+from flotdose_adapters.simulation.rehearsals import REHEARSALS, SHIFT, Rehearsal
 from flotdose_adapters.simulation.rig import Rig
-from flotdose_adapters.simulation.scoring import SPEC_BAND, Run, Score
+from flotdose_adapters.simulation.scoring import Run, Score
 from flotdose_adapters.times import iso, local
 
 CYCLE_S = 20
@@ -47,6 +49,7 @@ class Story:
         self._twin, self._twin_operator = deepcopy(self._plant), deepcopy(site.operator)
         self._runs = {who: Run(self._plant.spec) for who in ("operator", "controller")}
         self._minute, self._phase = 0, "running"
+        self._target_shift = 0.0
         self._enabled_at = minutes  # until it happens
 
     async def play(self, rig: Rig) -> None:
@@ -65,7 +68,9 @@ class Story:
         self._enable("The operator enables the service. A twin of the bank stays in manual")
 
         await self._run_until(max(self._minutes // (2 if fault else 6), self._minute + 1))
-        if fault is None:
+        if rehearsal := REHEARSALS.get(self._scenario or ""):
+            self._rehearse(rehearsal)
+        elif fault is None:
             self._change_blend()
         elif self._scenario != DOWN_AT_START:
             await self._inject_fault(fault)
@@ -85,8 +90,8 @@ class Story:
             self._minute += 1
             self._twin.upset = self._plant.upset
             self._twin.advance(self._twin_operator(self._twin.panel))
-            self._runs["operator"].note(self._twin)
-            self._runs["controller"].note(self._plant)
+            self._runs["operator"].note(self._twin, self._target_shift)
+            self._runs["controller"].note(self._plant, self._target_shift)
             self._tell_of_the_day()
             every_min = max(5, self._minutes // 48) * (4 if self._phase == "standing" else 1)
             if self._minute % every_min == 0:
@@ -97,6 +102,13 @@ class Story:
         async with fault.holds(self._rig, fault.victim(self._rig)):
             await self._run_until(self._minute + fault.minutes)
         self._tell("The fault is over")
+
+    def _rehearse(self, rehearsal: Rehearsal) -> None:
+        self._tell(rehearsal.story)
+        rehearsal.select(self._rig.site, changed=True)
+        self._target_shift = SHIFT
+        assert isinstance(self._twin_operator, Operator)
+        self._twin_operator.shift_target(SHIFT)
 
     def _enable(self, story: str) -> None:
         self._tell(story)
@@ -121,6 +133,8 @@ class Story:
         ours, twin, figures = self._plant.product, self._twin.product, dict[str, float]()
         if ours.is_flowing:
             figures |= {"ash": ours.clean_ash, "yield": ours.clean_yield}
+        if self._target_shift:
+            figures["target"] = self._plant.target_ash + self._target_shift
         if self._minute > self._enabled_at and twin.is_flowing:
             figures |= {"ash_by_hand": twin.clean_ash, "yield_by_hand": twin.clean_yield}
         figures |= self._plant.panel.doses._asdict()
@@ -159,6 +173,7 @@ class Narrator:
             self._needs_heading = False
             heading = ("PLC", "ash *", "hand o", "yield", "hand", "froth", "coll.")
             click.secho(COLUMNS.format("", *heading, "target".center(25)).rstrip(), dim=True)
+        self._target_ash = truth.get("target", self._target_ash)
         ash, by_hand = truth.get("ash"), truth.get("ash_by_hand")
         figures = [f"{value:.2f}" if value else "" for value in (ash, by_hand)]
         figures += [f"{truth[y]:.1f}" if y in truth else "" for y in ("yield", "yield_by_hand")]
@@ -180,6 +195,8 @@ def _of_the_service(level: str, event: EventDict) -> str | None:
     match event:
         case {"event": "mode", "mode": mode, "reason": reason}:
             return f"Mode {mode}: {reason}."
+        case {"event": "grade", "grade": grade, "target": target}:
+            return f"It makes the grade {grade}, at {target:g}% ash."
         case {"event": "basis", "basis": basis, "reason": reason}:
             return f"Its advice rests on the {basis}: {reason}."
         case {"event": "reoptimised", "model_version": version, "response": {"reason": reason}}:

@@ -8,7 +8,14 @@ from enum import StrEnum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from flotdose.settings.signals import FEED_CONCENTRATION, FEED_FLOW, FEED_METERS, Reagent, Signal
+from flotdose.settings.signals import (
+    CLEAN_SOLIDS,
+    FEED_CONCENTRATION,
+    FEED_FLOW,
+    FEED_METERS,
+    Reagent,
+    Signal,
+)
 
 
 class Quantity(StrEnum):
@@ -142,6 +149,13 @@ class Solids:
         """The dry solids, or None where signals or units do not tell."""
         known = self.in_tph and FEED_FLOW in values and FEED_CONCENTRATION in values
         return max(0.0, float(self.load(values))) if known else None
+
+
+def clean_tph(values: Mapping[str, float], signals: Mapping[str, Signal]) -> float:
+    """The dry clean coal on the belt scale, or NaN."""
+    if CLEAN_SOLIDS not in values:
+        return math.nan
+    return values[CLEAN_SOLIDS] * (factor(signals[CLEAN_SOLIDS].unit, "t/h") or math.nan)
 
 
 def grams_per_tonne(dose: float, reagent: Reagent, solids_tph: float | None) -> float | None:

@@ -48,6 +48,8 @@ class Site:
         self.blocked: set[str] = set()
         self.bad: set[str] = set()
         """The meters that are faulty, for the PLC and the service alike."""
+        self.selections: dict[str, float] = {}
+        """The `grade` or the target tag, where the SCADA has one."""
         self._pressed: bool | None = None
         self.history = []
         for _ in range(history_min):
@@ -101,7 +103,7 @@ class Site:
         values[tags.ENABLE] = self.handshake.enable
         values[tags.PLC_FALLBACK] = self.handshake.fallback
         values[tags.PLC_HEARTBEAT] = self.handshake.plc_heartbeat
-        return {**values, **dict.fromkeys(self.bad)}
+        return {**values, **self.selections, **dict.fromkeys(self.bad)}
 
 
 class Operator:
@@ -131,6 +133,10 @@ class Operator:
         if self._dials:
             return self._see_stop_through(panel, self._dials)
         return panel.doses if panel.time_s < self._next_round_s else self._make_round(panel)
+
+    def shift_target(self, points: float) -> None:
+        self._target_ash += points
+        self._aim += points
 
     def _see_stop_through(self, panel: Panel, dials: Doses) -> Doses:
         """At every other stop they switch the pumps off early, and prime one at the start."""

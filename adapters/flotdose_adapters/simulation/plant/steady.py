@@ -6,12 +6,15 @@ from math import exp, log
 from scipy.optimize import brentq, minimize_scalar
 
 from flotdose.settings.signals import COLLECTOR, FROTHER
-from flotdose.value import TYPICAL_COAL_PER_T, TYPICAL_PER_KG
+from flotdose.value import TYPICAL_COAL_PER_T, TYPICAL_PER_KG, Contract, appraise
 from flotdose_adapters.simulation.plant.banks import BANKS, FOREVER_S
 from flotdose_adapters.simulation.plant.spec import PlantSpec
 from flotdose_adapters.simulation.plant.streams import REAGENT_G_ML, Coal, Doses, Product
 
 USUAL_COAL = Coal()
+SPEC_BAND = 0.5  # ash this close to the target is in spec
+MOCK_TERMS = Contract(0, SPEC_BAND, TYPICAL_COAL_PER_T, TYPICAL_PER_KG)
+"""The mock's ash is given to these as its distance from the target."""
 REACH = 3.0
 """Doses and splits are sought within this of the design's, as logarithms."""
 STRIDE = 0.25
@@ -55,9 +58,9 @@ def yield_per_ash(spec: PlantSpec) -> float:
 
 
 def net_per_t(clean_yield: float, frother_g_t: float, collector_g_t: float) -> float:
-    """The value of a tonne of feed, less its reagents, at the prices that `init` proposes."""
-    reagents = frother_g_t * TYPICAL_PER_KG[FROTHER] + collector_g_t * TYPICAL_PER_KG[COLLECTOR]
-    return TYPICAL_COAL_PER_T * clean_yield / 100 - reagents / 1000
+    """The value of a tonne of feed with ash on target, less its reagents."""
+    gpt = {FROTHER: frother_g_t, COLLECTOR: collector_g_t}
+    return float(appraise(MOCK_TERMS, clean_yield / 100, 0, gpt, 0).value)
 
 
 def net_value_per_t(spec: PlantSpec, split: float, coal: Coal = USUAL_COAL) -> float:
