@@ -44,6 +44,6 @@ def _measured(lots: Lots, whole: Lot, claims: tuple[str, str]) -> Shift | None:
         tr("tailings ash, %"): lot.tailings,
         **{f"{term(name)}, g/t": mean(gpt[rows]) for name, gpt in timeline.gpt.items()},
     }
-    if currency := lot.terms.contract.currency:
+    if (currency := lot.terms.contract.currency) and lot.fraction.low == lot.fraction.high:
         measures[tr("value a tonne of feed, {currency}", currency=currency)] = lot.value.best
     return Shift(lot.shift, lot.terms.grade or "", bool(auto > manual), measures)
