@@ -6,14 +6,18 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
+from flotdose.errors import ConfigError
 from flotdose_adapters.lab.desk import Entry
 from flotdose_adapters.logs.output import logging_to
 from flotdose_adapters.runtime.assembly import usual_logs
 from flotdose_adapters.runtime.client import SOCKET, NotLive, address, ask
 from flotdose_adapters.runtime.console import MAX_REQUEST_BYTES
+from flotdose_adapters.runtime.reload import Reloader
 from flotdose_adapters.times import iso
 from tests.journal.bank import HOUR, Bank
 from tests.processes import invoked
@@ -172,6 +176,13 @@ async def test_a_grade_outlasts_a_restart_and_is_journalled(tmp_path):
         assert refused.exit_code and "The service has coking, low-ash" in refused.stderr
         assert "9.8 ± 0.3% ash  (in force)" in (await flotdose(bank, "grade", "low-ash")).stdout
         assert (await bank.advance(60)).target == 9.8
+        systemd = SimpleNamespace(reloading=nullcontext)
+        reloader = Reloader(bank.path, bank.config, bank.controller, systemd)
+        bank.configure(grades={"coking": grades["coking"]}, target=None)
+        with pytest.raises(ConfigError, match="low-ash is in force"):
+            reloader.reload()
+        bank.configure(grades=grades, target=None)
+        assert reloader.reload() == {} and (await bank.advance(60)).target == 9.8
     async with bank.service():
         await bank.advance(60)
         assert "grade low-ash, ash target 9.8" in (await flotdose(bank, "status")).stdout

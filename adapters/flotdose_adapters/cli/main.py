@@ -23,6 +23,7 @@ COMMANDS = {
         "evaluate": "Find out whether the model predicts your plant's doses.",
         "init": "Propose a config, from history files if you have them.",
         "replay": "Advise over recorded data, or in lockstep with another program.",
+        "benefit": "Estimate what auto would earn, and plan the trial that proves it.",
     },
     "Commission": {
         "browse": "List a server's nodes or a broker's topics as config lines.",
