@@ -6,14 +6,18 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
+from flotdose.errors import ConfigError
 from flotdose_adapters.lab.desk import Entry
 from flotdose_adapters.logs.output import logging_to
 from flotdose_adapters.runtime.assembly import usual_logs
 from flotdose_adapters.runtime.client import SOCKET, NotLive, address, ask
 from flotdose_adapters.runtime.console import MAX_REQUEST_BYTES
+from flotdose_adapters.runtime.reload import Reloader
 from flotdose_adapters.times import iso
 from tests.journal.bank import HOUR, Bank
 from tests.processes import invoked
@@ -161,3 +165,26 @@ def test_status_imports_nothing_heavy():
     code = "import sys, flotdose_adapters.cli.status; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "asyncio", "rich"} & set(modules)
+
+
+async def test_a_grade_outlasts_a_restart_and_is_journalled(tmp_path):
+    grades = {"coking": {"clean_ash": 10.5}, "low-ash": {"clean_ash": 9.8, "tolerance": 0.3}}
+    bank = Bank(tmp_path, grades=grades, target=None)
+    async with bank.service():
+        await bank.shift(manual_h=0.1, auto_h=0.1)
+        refused = await flotdose(bank, "grade", "steam")
+        assert refused.exit_code and "The service has coking, low-ash" in refused.stderr
+        assert "9.8 ± 0.3% ash  (in force)" in (await flotdose(bank, "grade", "low-ash")).stdout
+        assert (await bank.advance(60)).target == 9.8
+        systemd = SimpleNamespace(reloading=nullcontext)
+        reloader = Reloader(bank.path, bank.config, bank.controller, systemd)
+        bank.configure(grades={"coking": grades["coking"]}, target=None)
+        with pytest.raises(ConfigError, match="low-ash is in force"):
+            reloader.reload()
+        bank.configure(grades=grades, target=None)
+        assert reloader.reload() == {} and (await bank.advance(60)).target == 9.8
+    async with bank.service():
+        await bank.advance(60)
+        assert "grade low-ash, ash target 9.8" in (await flotdose(bank, "status")).stdout
+    await flotdose(bank, "report", "-o", page := tmp_path / "page.html")
+    assert page.read_text("utf-8").count("<td>coking</td><td>low-ash</td>") == 1

@@ -23,6 +23,7 @@ COMMANDS = {
         "evaluate": "Find out whether the model predicts your plant's doses.",
         "init": "Propose a config, from history files if you have them.",
         "replay": "Advise over recorded data, or in lockstep with another program.",
+        "benefit": "Estimate what auto would earn, and plan the trial that proves it.",
     },
     "Commission": {
         "browse": "List a server's nodes or a broker's topics as config lines.",
@@ -39,6 +40,7 @@ COMMANDS = {
         "dashboard": "Serve a live page for the control room, and metrics.",
         "user": "Say who may enter assays on the dashboard.",
         "reload": "Apply a changed config to the running service.",
+        "grade": "Switch the running service to another grade.",
         "lab": "Enter, correct or import the lab's results.",
         "report": "Write an HTML report of a shift or any period.",
         "export": "Write the journal as a CSV history.",
