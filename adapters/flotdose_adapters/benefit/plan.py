@@ -17,6 +17,8 @@ from flotdose_adapters.shifts import shifts_between, shifts_on
 
 LEAST_S = 3 * 3600
 """A shift with less running has too few results to count."""
+REPEATS = 20
+"""Each run is assayed so many times, or the luck of one noise would set the trial's length."""
 
 
 class Planned(NamedTuple):
@@ -38,7 +40,7 @@ def pairs_for(plant: Surrogate, spread: Spreads) -> int | None:
     wanted = np.median([spread.manual, spread.auto], axis=1)
     errors = spread.errors * (wanted / spread.errors.std(axis=(1, 2)))[:, None, None]
     random = np.random.default_rng(plant.settings.learning.seed)
-    distances = np.abs(random.normal(errors[..., at], sampling.noise_sd))
+    distances = np.abs(random.normal(errors[..., at].repeat(REPEATS, axis=1), sampling.noise_sd))
     means = [
         distances[..., within].mean(axis=-1)
         for start, end in _worked(time, plant.settings)

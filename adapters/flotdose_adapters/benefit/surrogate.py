@@ -14,6 +14,7 @@ from numpy.random import Generator
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
+from flotdose.control.modes import Mode
 from flotdose.intake.readings import Frame, Reading
 from flotdose.intake.samples import Dating
 from flotdose.intake.window import WindowCopy
@@ -27,7 +28,7 @@ from flotdose.lockstep import Lockstep
 from flotdose.model.data import Array
 from flotdose.settings.schema import Settings
 from flotdose.settings.signals import CLEAN_ASH
-from flotdose.settings.tags import ASH_TARGET
+from flotdose.settings.tags import ASH_TARGET, ENABLE
 
 LONGEST_S = 28 * 86400
 """So much of the newest history is run. More would take minutes, and change little."""
@@ -123,15 +124,19 @@ class Surrogate:
         of_coal = np.flatnonzero(sampling.ended - self.time[taps[:, 0]] < 2 * STEP_S)
         ticks = np.searchsorted(self._clock, sampling.reported[of_coal])
         due, step = dict(zip(ticks.tolist(), of_coal.tolist(), strict=True)), 0
+        mode = Mode.READY
         for tick, (now, readings) in enumerate(self._readings()):
             if (i := due.get(tick)) is not None:
                 ash = coal.undosed[taps[i]] + coal.gains @ log_doses[:, self._dosed_at[taps[i]]]
                 result = float(ash @ weights + noise[i])
                 readings[CLEAN_ASH] = Reading(result, now, float(sampling.ended[i]))
             readings[ASH_TARGET] = Reading(float(aim[min(step, len(aim) - 1)]), now)
-            setpoints = lockstep.step(Frame(now, readings)).setpoints
+            # After a fault has shed the service, the operator switches it off and on again.
+            readings[ENABLE] = Reading(float(mode is not Mode.SHED), now)
+            decision = lockstep.step(Frame(now, readings))
+            mode, setpoints = decision.mode, decision.setpoints
             if self._steady[tick]:
-                if setpoints:
+                if setpoints and mode in (Mode.AUTO, Mode.HOLD):
                     log_doses[:, step] = [log(setpoints[name]) for name in self.model.reagents]
                 step += 1
         return log_doses
