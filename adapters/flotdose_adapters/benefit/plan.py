@@ -19,6 +19,9 @@ LEAST_S = 3 * 3600
 """A shift with less running has too few results to count."""
 REPEATS = 20
 """Each run is assayed so many times, or the luck of one noise would set the trial's length."""
+SHOWN = 0.5
+"""A trial is planned for this part of the difference. Its manual shifts start from auto's doses,
+and a short history hides how much shifts differ."""
 
 
 class Planned(NamedTuple):
@@ -50,7 +53,7 @@ def pairs_for(plant: Surrogate, spread: Spreads) -> int | None:
         return None
     manual, auto = np.stack(means, axis=-1)
     differences = np.r_[auto[:, 1:] - manual[:, :-1], auto[:, :-1] - manual[:, 1:]]
-    return pairs_needed(min(float(differences.mean()), 0), float(differences.std()))
+    return pairs_needed(SHOWN * min(float(differences.mean()), 0), float(differences.std()))
 
 
 def schedule(

@@ -66,8 +66,8 @@ def plan_text(shifts: Sequence[Planned], needed: int | None, seed: int) -> str:
         for pair, start, end, mode in shifts
     ]
     length = tr(
-        "This plant needs about {pairs} pairs of shifts, to prove 8 times in 10 that ash is "
-        "closer to target in auto. A difference in yield usually takes more.",
+        "This plant needs about {pairs} pairs of shifts, to prove that ash is closer to target in "
+        "auto. You may stop once the report has proved it. Yield usually takes more.",
         pairs=needed,
     )
     rules = tr(
