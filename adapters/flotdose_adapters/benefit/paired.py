@@ -16,7 +16,8 @@ LEAST_PAIRS, MOST_PAIRS = 6, 200
 LEVEL = 0.003
 """The significance level of one reading. With two claims, read after every pair, the chance of
 ever making a false one is then under 5%."""
-POWER = 0.8
+POWER = 0.92
+"""Autocorrelation that shows by luck widens some intervals, so about 8 in 10 is left of it."""
 APART_S = 25 * 3600
 """Two shifts of a pair start within a day, even one on which the clocks go back."""
 MOST_CORRELATION = 0.8

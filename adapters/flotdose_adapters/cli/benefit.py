@@ -99,7 +99,7 @@ def _needed(recorded: list[Frame], config: Config) -> int:
         raise InputError(f"{error} Or choose the trial's length with --pairs.") from None
     if not (pairs := plan.pairs_for(plant, spreads(plant, plant.sampling))):
         raise InputError(
-            f"By this history, even {MOST_PAIRS} pairs of shifts would not show a difference. "
+            f"By this history, even {MOST_PAIRS} pairs of shifts may not show a difference. "
             "To run a trial anyway, choose its length with --pairs."
         )
     return pairs
