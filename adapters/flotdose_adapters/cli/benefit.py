@@ -18,7 +18,7 @@ from flotdose_adapters.cli.options.common import FILE, check_output, config_argu
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.history.frames import frames
-from flotdose_adapters.history.reader import read_history
+from flotdose_adapters.history.reader import read_configured
 from flotdose_adapters.reports import benefit as shown
 from flotdose_adapters.translation import locale_language, speaking
 
@@ -86,7 +86,7 @@ def command(
 
 
 def _recorded(config: Config) -> list[Frame]:
-    history = read_history(config.history.files, config.history)
+    history = read_configured(config.history)
     if not history.timed:
         raise InputError(f"{config.history.files[0]}: the estimate needs a time for each row.")
     return list(frames(history, config.history, config, last_rows=config.learning.window_rows))
