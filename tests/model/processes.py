@@ -1,6 +1,7 @@
 """Made-up processes whose truth is known."""
 
 import numpy as np
+from scipy.signal import lfilter
 
 from flotdose.model.pls import Recipe
 from flotdose.model.search import Search
@@ -21,3 +22,13 @@ def plain_pls(x, y, components):
 
 def rmse(predicted, actual):
     return np.sqrt(np.mean((predicted - actual) ** 2))
+
+
+def nonlinear(seed, rows=1600):
+    """Fourteen signals mix four slow causes. The assay saturates in one, and multiplies two."""
+    random = np.random.default_rng(seed)
+    u = lfilter([0.436], [1, -0.9], random.normal(size=(rows, 4)), axis=0)
+    x = u @ random.normal(size=(4, 14)) + 0.25 * random.normal(size=(rows, 14))
+    y = np.tanh(1.5 * u[:, 0]) + 0.4 * u[:, 1] * u[:, 2] + 0.25 * u[:, 3] ** 2
+    y += 0.02 * random.normal(size=rows).cumsum() + 0.15 * random.normal(size=rows)
+    return x + 20, y[:, None] + 10

@@ -46,6 +46,11 @@ class Indicators:
     def left_out(self) -> list[str]:
         return [self._model.indicators[i] for i in np.flatnonzero(self._out_until > self.time)]
 
+    def curve(self) -> float:
+        """h at the present levels. It is NaN without a curve, or while any level is in doubt."""
+        curve = self._model.curve
+        return float(curve(self._smoothed[:, None])[0]) if curve and not self.left_out else math.nan
+
     def changes(self, row: Row, gap_s: float) -> Array | None:
         """Since the row before. None while too many are at fault."""
         dt, self.time = row.time - self.time, row.time

@@ -15,8 +15,9 @@ from flotdose.learning.outcome import Outcome, swarm_of
 from flotdose.learning.response.causes import Causes
 from flotdose.learning.response.identification import response_of
 from flotdose.learning.response.model import AshResponse, ResponseModel, trade
-from flotdose.learning.series import AssaySeries, Noise, Smoother, lead, measure_noise
-from flotdose.learning.soft import regression
+from flotdose.learning.series import AssaySeries, Mask, Noise, Smoother, lead, measure_noise
+from flotdose.learning.soft import curve, regression
+from flotdose.learning.soft.curve import Curve
 from flotdose.learning.soft.regression import MEMORIES, Assays, Design, Dynamics
 from flotdose.model.data import Array, PlainData, StoredArray, usable_scale
 from flotdose.model.kernel import Components
@@ -112,6 +113,8 @@ class SoftModel(PlainData):
     tailings: Inference | None = None
     """Of tailings ash less `trade` times clean ash, which is what the split can change."""
     trade: float = 0.0
+    curve: Curve | None = None
+    """What locally weighted PLS adds to the estimate of clean ash."""
     envelope: Envelope | None = None
     answer: AshResponse | None = None
     """How the estimate of clean ash answers the doses and the feed. Without it, it never steers."""
@@ -123,6 +126,8 @@ class Tested(NamedTuple):
     dynamics: Dynamics
     coefficients: Array
     misses: Array
+    added: Array | None = None
+    """What a curve adds to the estimate for each sample."""
 
 
 def optimise(
@@ -150,7 +155,7 @@ def optimise(
     if not (kept or (_proven(skill, ahead) and _rivals(tested, response))):
         return Outcome(SoftModel() if incumbent.clean else None, Why.SOFT_USELESS(), figures)
     lab_noise = response.clean.noise.variance if response else 0.0
-    found = {"clean": _inference(design, tested, lab_noise, incumbent.clean if kept else None)}
+    clean_test, found = tested, {}
 
     exchange = incumbent.trade if incumbent.tailings else trade(response)
     tailings = _seen(_at_equal_ash(record.samples, exchange), rows, seen, response)
@@ -164,13 +169,16 @@ def optimise(
             noise = own + exchange**2 * lab_noise
             found["tailings"] = _inference(other, tested, noise, rival if same else None)
 
-    used = np.any([each.coefficients for each in found.values()], axis=0)
+    used = np.any([clean_test.coefficients, *(each.coefficients for each in found.values())], 0)
+    bent, clean_test = _curved(design, clean_test, used, swarm, incumbent.curve)
+    found["clean"] = _inference(design, clean_test, lab_noise, incumbent.clean if kept else None)
     smoothed = design.smoothed(dynamics.smoothing)[used]
     answer = None
     if response:
         at = np.flatnonzero(np.diff(time // (APART_S / 60), prepend=-1))
         ends = rows.time[seen][at] + settings.control.row_s
         estimates = found["clean"].coefficients[used] @ smoothed[:, at]
+        estimates += bent(smoothed[:, at]) if bent else 0
         series = AssaySeries(ends, estimates, ends, 0 * ends, np.full(len(at), Dating.LIVE_DATED))
         answer = response_of(series, Causes(rows, settings, response.inputs), swarm, response.clean)
     model = SoftModel(
@@ -178,6 +186,7 @@ def optimise(
         indicators=tuple(np.array(names)[used].tolist()),
         dynamics=dynamics,
         trade=exchange,
+        curve=bent,
         envelope=Envelope.of(Smoother(time, TREND_S / 60).innovations(smoothed)),
         **{
             name: each.model_copy(update={"coefficients": each.coefficients[used]})
@@ -186,6 +195,9 @@ def optimise(
     )
     figures |= {"indicators": len(model.indicators), "memory": dynamics.memory}
     figures |= {"delay_min": dynamics.delay, "smoothing_min": dynamics.smoothing}
+    if bent:
+        figures |= {"skill": _skill(design, clean_test)[0], "later_error": _rms(clean_test.misses)}
+        figures["locality"] = bent.model.locality.width
     return Outcome(model, Why.SOFT_KEPT() if kept else Why.SOFT_LEARNT(), figures)
 
 
@@ -197,7 +209,7 @@ def _without_jumps(indicators: Array, after_gap: NDArray[np.bool_]) -> Array:
         if len(moves := np.abs(steps[steps != 0])):
             usual = np.quantile(moves[:: len(moves) // 2000 + 1], 0.99, method="lower")
             if (jumps := np.abs(steps) > JUMP * usual * margin).any():
-                values[1:] -= (steps * jumps).cumsum()
+                values[:-1] += (steps * jumps)[::-1].cumsum()[::-1]  # The newest stay as they are.
     return indicators
 
 
@@ -253,6 +265,18 @@ def _best(
     return (challenger, False) if wins else (kept, True)
 
 
+def _curved(
+    design: Design, tested: Tested, used: Mask, swarm: Swarm, incumbent: Curve | None
+) -> tuple[Curve | None, Tested]:
+    """A curve is taken only if it clearly predicts the later results better."""
+    dynamics, coefficients, misses, _ = tested
+    if found := curve.learn(design, dynamics, coefficients, used, swarm, incumbent):
+        left = misses - design.changes(dynamics.memory, found.at_samples)[-len(misses) :]
+        if lead(left, misses) > SURE:
+            return found.curve, Tested(dynamics, coefficients, left, found.at_samples)
+    return None, tested
+
+
 def _skill(design: Design, tested: Tested) -> tuple[float, float]:
     """The part of the squared error that the indicators remove, and the same in standard errors."""
     later = slice(-len(tested.misses), None)
@@ -279,16 +303,18 @@ def _rivals(tested: Tested, response: ResponseModel | None) -> bool:
 def _inference(
     design: Design, tested: Tested, lab_noise: float, kept: Inference | None
 ) -> Inference:
-    dynamics, coefficients, misses = tested
+    dynamics, coefficients, misses, added = tested
+    added = np.zeros(len(design.sampled.time)) if added is None else added
     x, y, _ = design.table(dynamics)
-    estimated, later = x @ coefficients, slice(-len(misses), None)
+    estimated = x @ coefficients + design.changes(dynamics.memory, added)
+    later = slice(-len(misses), None)
     # The lab's noise is in y twice: in the result, and averaged in ȳ.
     share = math.tanh(0.5 / dynamics.memory) if dynamics.memory else 1
     true = max(y.var() - (1 + share) * lab_noise, estimated.var())
     response = kept.response if kept else max(float(estimated.var() / true), LEAST_RESPONSE)
 
-    time, value, _ = design.assays
-    bias = value - coefficients @ design.at(time, dynamics) / response
+    time, value, _ = design.sampled
+    bias = value - (coefficients @ design.at(time, dynamics) + added) / response
     variance, drift_per_s = measure_noise(60 * time[later], bias[later], 1, LONGEST_MEMORY_S)
     flattered = max(_rms(misses) / _rms((y - estimated)[later]), 1) ** 2
     return Inference(

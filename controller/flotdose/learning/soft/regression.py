@@ -5,13 +5,15 @@
 S is a first-order filter and θ a delay. ȳ and x̄ are running means over the samples whose results
 were known by t. So each result corrects the bias ȳ − b · x̄, and b is learnt from changes, which a
 drifting camera cannot fake. One swarm chooses θ, S and the memory of those means. A second chooses
-the components, weights, shrinkage and forgetting of the PLS model that gives b.
+the components, weights, shrinkage and forgetting of the PLS model that gives b. A third chooses the
+locality of a locally weighted PLS model of what b misses, or none.
 """
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from flotdose.learning.series import Smoother
@@ -33,6 +35,10 @@ TIMING_RESULTS = 1500
 """The newest results, from which the dynamics are chosen."""
 TIMING_ITERATIONS = 6
 """There are only three coordinates, and each has few values."""
+MOST_LEVELS = 20
+"""The indicators whose levels, and not only their changes, say which rows are alike."""
+WILD = 6.0
+"""A wild change is this many times what nine in ten stay within: 10 normal deviations."""
 
 
 class Dynamics(NamedTuple):
@@ -49,6 +55,11 @@ class Assays(NamedTuple):
     time: Array
     value: Array
     reported: Array
+
+    def known(self) -> NDArray[np.intp]:
+        """How many of the first results had been reported when each sample was taken."""
+        reported = np.searchsorted(np.maximum.accumulate(self.reported), self.time, "right")
+        return np.minimum(reported, np.arange(len(reported)))
 
 
 class Table(NamedTuple):
@@ -69,9 +80,8 @@ class Design:
         service the estimator supplies what those would.
         """
         self._time, self._indicators, self._alone = time, indicators, alone
-        self._all = assays
-        known = np.searchsorted(np.maximum.accumulate(assays.reported), assays.time, "right")
-        anchor = np.minimum(known, np.arange(len(known))) - 1
+        self.sampled = assays
+        anchor = assays.known() - 1
         self._has_anchor, self._anchor = anchor >= 0, anchor[anchor >= 0]
         self.assays = Assays(*(column[self._has_anchor] for column in assays))
         """Those that have a row: all but the first."""
@@ -79,21 +89,22 @@ class Design:
 
     def table(self, dynamics: Dynamics, rows: slice = slice(None)) -> Table:
         anchor, own = self._anchor[rows], np.flatnonzero(self._has_anchor)[rows]
-        x, y = self.at(self._all.time, dynamics), self._all.value
+        x, y = self.at(self.sampled.time, dynamics), self.sampled.value
         base = _running_mean(y, dynamics.memory)[anchor]
         inputs = [x[:, own] - _running_mean(x, dynamics.memory)[:, anchor]]
         if self._alone:
-            age = float(np.median(self.assays.time - self._all.time[self._anchor]))
-            trend = self.at(self._all.time[own], dynamics._replace(smoothing=round(2 * age) + 1))
+            age = float(np.median(self.assays.time - self.sampled.time[self._anchor]))
+            trend = self.at(self.sampled.time[own], dynamics._replace(smoothing=round(2 * age) + 1))
             past = [y[np.maximum(anchor - 1, 0)], base]
             past += [_running_mean(y, memory)[anchor] for memory in PAST_MEMORIES]
             inputs += [x[:, own] - trend, y[anchor] - np.array(past)]
         return Table(np.vstack(inputs).T, y[own] - base, base)
 
-    def changes(self, memory: int) -> Array:
-        """y − ȳ, which is what the earlier results alone miss."""
-        base: Array = _running_mean(self._all.value, memory)[self._anchor]
-        return self.assays.value - base
+    def changes(self, memory: int, values: Array | None = None) -> Array:
+        """y − ȳ, which is what the earlier results alone miss, or the same for other `values`."""
+        values = self.sampled.value if values is None else values
+        base: Array = _running_mean(values, memory)[self._anchor]
+        return values[self._has_anchor] - base
 
     def of(self, assays: Assays) -> "Design":
         """For another assay, without smoothing the indicators again."""
@@ -128,6 +139,21 @@ def held(values: Array) -> Array:
     return filled
 
 
+def without_spikes(values: Array, learnt: int) -> Array:
+    """Each row's spikes take the value before them, as gaps do.
+
+    A spike is far outside all that has lasted in the first `learnt` columns. If it lasts to a third
+    column, it is real.
+    """
+    filled = held(values)
+    early = np.pad(filled[:, :learnt], ((0, 0), (2, 2)), "reflect")
+    lasting = np.sort(sliding_window_view(early, 5, axis=1))[..., 2]
+    low, high = np.quantile(lasting, [0.005, 0.995], axis=1, keepdims=True)
+    outside = (np.abs(filled - (low + high) / 2) > 1.5 * (high - low)) & (high > low)
+    outside[:, 2:] &= ~(outside[:, 1:-1] & outside[:, :-2])
+    return held(np.where(outside, np.nan, values))
+
+
 class Fit(NamedTuple):
     """It is a PLS model of some of a table's inputs."""
 
@@ -155,7 +181,7 @@ def choose_dynamics(
 
     @cache
     def error(dynamics: Dynamics) -> float:
-        x, y, _ = design.table(dynamics, slice(max(results - TIMING_RESULTS, 0), results))
+        x, y = tame(*design.table(dynamics, slice(max(results - TIMING_RESULTS, 0), results))[:2])
         search = Search(x[:, most_telling(x, y, TIMING_INPUTS)], y)
         return float(search.errors(search.space.plain()[0]).min() * y.std(ddof=1))
 
@@ -170,12 +196,14 @@ def choose_dynamics(
 
 
 def fit(x: Array, y: Array, swarm: Swarm) -> Fit:
+    x, y = tame(x, y)
     inputs = most_telling(x, y, MOST_INPUTS)
     return Fit(inputs, Search(x[:, inputs], y).run(swarm).model)
 
 
 def refit(found: Fit, x: Array, y: Array) -> Fit:
     """The same recipe on other rows, which also choose the inputs."""
+    x, y = tame(x, y)
     inputs = most_telling(x, y, len(found.inputs))
     recipe = found.model.recipe
     weights = dict(zip(found.inputs.tolist(), recipe.weights, strict=False))
@@ -183,7 +211,30 @@ def refit(found: Fit, x: Array, y: Array) -> Fit:
     return Fit(inputs, Search(x[:, inputs], y).fit(recipe.model_copy(update={"weights": kept})))
 
 
+def tame(x: Array, y: Array) -> tuple[Array, Array]:
+    """With each wild row scaled down until it is not, since squares would let it decide a fit.
+
+    Such a row is a slip, or the leap across a stop. Scaling keeps whatever slope it shows.
+    """
+    rows = np.c_[x, y]
+    excess = np.maximum((np.abs(rows) / wild_size(rows)).max(axis=1), 1)
+    return x / excess[:, None], y / excess
+
+
+def wild_size(changes: Array) -> Array:
+    """For each column. One that hardly ever changes has none."""
+    sample = np.sort(np.abs(changes[:: len(changes) // 200 + 1]), axis=0)
+    usual = sample[int(0.9 * (len(sample) - 1))]
+    return np.where(usual > 1e-9 * sample[-1], WILD * usual, np.inf)
+
+
+def correlations(x: Array, y: Array) -> Array:
+    """The size of each input's with `y`."""
+    x_scale, y_scale = (usable_scale(each.mean(axis=0), each.std(axis=0)) for each in (x, y))
+    sizes: Array = np.abs((y - y.mean()) @ x) / (len(y) * x_scale * y_scale)
+    return sizes
+
+
 def most_telling(x: Array, y: Array, count: int) -> NDArray[np.intp]:
     """The inputs that correlate most with `y`, in their own order."""
-    correlation = np.abs((y - y.mean()) @ x) / usable_scale(x.mean(axis=0), x.std(axis=0))
-    return np.sort(np.argsort(-correlation, kind="stable")[:count])
+    return np.sort(np.argsort(-correlations(x, y), kind="stable")[:count])

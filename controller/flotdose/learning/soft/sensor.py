@@ -59,7 +59,7 @@ class SoftSensor:
         self.conditions: list[Condition] = []
         self._indicators, self._gap_s = Indicators(self.model), GAP_S
         self._anew, self._failed = True, False
-        self._clean_bias = self._tailings_bias = math.nan
+        self._clean_bias = self._tailings_bias = self._curve = math.nan
 
     def is_live(self, now: float) -> bool:
         return not self._anew and now - self._indicators.time <= self._gap_s
@@ -112,6 +112,7 @@ class SoftSensor:
             self._tailings_bias = math.nan
         self.model, self._failed = model, False
         self._indicators = self._indicators.under(model)
+        self._curve = self._indicators.curve()
 
     def _take(self, row: Row) -> None:
         changes = self._indicators.changes(row, self._gap_s)
@@ -130,6 +131,8 @@ class SoftSensor:
         assert model.clean
         _, clean, tailings, _ = inferred[-1] if inferred else (0, 0.0, 0.0, 0)
         clean += float(model.clean.coefficients @ changes)
+        before, self._curve = self._curve, self._indicators.curve()
+        clean += 0 if math.isnan(bend := self._curve - before) else bend
         tailings += float(model.tailings.coefficients @ changes) if model.tailings else 0
         while inferred and inferred[-1].time >= time:  # A new model's delay is shorter.
             self._anew |= inferred.pop().anew
