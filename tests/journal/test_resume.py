@@ -33,6 +33,9 @@ async def test_a_restart_has_the_window_models_and_correction(bank):
         # The weights of the best split's hypotheses are stored rounded.
         saved = (each.memory().strategy | {"optimum": None} for each in (before, bank.controller))
         assert next(saved) == next(saved)
+        was, now = (each.memory().strategy["optimum"] for each in (before, bank.controller))
+        for name, value in was.items():
+            assert now[name] == pytest.approx(value, rel=0.05, abs=0.002), name
 
 
 async def test_a_restart_resumes_auto_without_a_bump(bank):
