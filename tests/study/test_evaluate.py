@@ -14,7 +14,7 @@ from flotdose_adapters.history.frames import frames
 from flotdose_adapters.history.reader import read_history
 from flotdose_adapters.simulation.plant.instruments import write_history
 from flotdose_adapters.simulation.plant.plant import Plant
-from flotdose_adapters.simulation.plant.site import Site
+from flotdose_adapters.simulation.plant.site import Operator, Site
 from flotdose_adapters.simulation.plant.spec import PlantSpec
 from flotdose_adapters.simulation.plant.steady import doses_on_target, operators_split, settled
 from flotdose_adapters.simulation.plant.streams import Doses
@@ -121,7 +121,8 @@ def test_an_input_that_most_rows_lack_is_left_out_unless_it_was_named():
     values[30:, 4] = np.nan
     write(values=values)
     assert json.loads(evaluate("--json").stdout)["inputs"] == CHINESE[:4]
-    assert "60 rows without a good value of '尾煤灰分'" in evaluate("--inputs", "尾煤灰分").stderr
+    named = evaluate("--inputs", "尾煤灰分", "--outputs", "起泡剂")
+    assert "60 rows without a good value of '尾煤灰分'" in named.stderr
 
 
 def test_names_stay_text_in_the_page_the_csv_and_the_terminal():
@@ -152,7 +153,7 @@ def test_replaces_its_own_output_and_nothing_else(option):
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        (20, [], "needs 24 rows"),
+        (20, ["--outputs", "起泡剂"], "needs 24 rows"),
         (8, ["--paper"], "needs 10 rows"),
         (30, ["--lags", "10"], "there are 20"),
         (90, ["--lags", "1000000"], "fewer --inputs or --lags"),
@@ -187,6 +188,18 @@ def test_it_leads_with_the_ash_response_also_where_columns_get_their_roles():
     assert (
         lines[1].startswith("10% more reagent gives +0.3") and "Missing: tailings_ash" in lines[4]
     )
+
+
+def test_by_default_it_gives_one_answer_and_the_dose_tables_only_on_request():
+    spec = PlantSpec(stop_h=0)
+    write_history(Path("history.csv"), run(Plant(spec), Operator(spec), 1440).panels, 1.8e9)
+    text, page = evaluate("--report", "r.html").stdout, Path("r.html").read_text()
+    assert text.startswith("The service can control") and "--outputs" in text
+    assert "dose model" not in (text + page).lower() and "RMSE" not in text + page
+
+    text = evaluate("--outputs", "frother,collector", "--report", "r.html").stdout
+    assert text.startswith("The service can control") and "Errors one row ahead" in text
+    assert "Verdict" not in text and Path("r.html").read_text().count('class="verdict"') == 1
 
 
 def test_doses_that_never_moved_call_for_a_step_test():

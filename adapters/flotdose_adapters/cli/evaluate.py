@@ -1,4 +1,4 @@
-"""`flotdose evaluate` finds out how well a plant's own history can be predicted."""
+"""`flotdose evaluate` finds out from a plant's history whether the service would work there."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,19 +11,21 @@ from rich.console import Console
 from rich.progress import Progress
 
 from flotdose.errors import InputError
+from flotdose.settings.schema import Learning
 from flotdose.study import assay as assay_study
 from flotdose.study import forward, paper
 from flotdose.study.assay import AssayStudy
-from flotdose.study.result import Comparison, Study
+from flotdose.study.result import Comparison
 from flotdose_adapters.cli.options.common import check_folder
 from flotdose_adapters.cli.options.history import HISTORY_FILE, names, read_aloud, reading_options
-from flotdose_adapters.commissioning.outlook import Outlook, outlook
+from flotdose_adapters.commissioning.outlook import outlook
 from flotdose_adapters.commissioning.study_rows import assay_rows, manual_rows
 from flotdose_adapters.history.config import ReadOptions
 from flotdose_adapters.history.series import History
 from flotdose_adapters.reports.study import (
     ASSAY_TITLE,
     CSV_HEADER,
+    OUTLOOK_TITLE,
     TITLE,
     assay_json,
     show,
@@ -55,7 +57,12 @@ class Wanted(NamedTuple):
     metavar="A,B",
     help="Or feed_flow=FT101,B. Default: the paper's five.",
 )
-@click.option("--outputs", callback=names, metavar="C,D", help="Default: frother and collector.")
+@click.option(
+    "--outputs",
+    callback=names,
+    metavar="C,D",
+    help="Also predict these doses, as operators set them.",
+)
 @click.option(
     "--indicators", callback=names, metavar="E,F", help="For the soft sensor, or 'froth_*'."
 )
@@ -94,15 +101,16 @@ def command(
 ) -> None:
     """Find out whether the service would work on your plant.
 
-    It says how ash answers the doses, and then how well the operators' doses are predicted. With
-    --assay it studies the soft sensor alone.
+    It says how ash answers the doses, and what is missing. With --outputs or --paper it predicts
+    the operators' doses. With --assay it studies the soft sensor alone.
     """
     if assay and (inputs or outputs or lags or as_paper):
         raise click.UsageError("With --assay, name the signals with --indicators alone.")
     if bool(assay) != bool(late_rows):
         raise click.UsageError("--assay and --late-rows go together.")
+    titles = [ASSAY_TITLE] if assay else [OUTLOOK_TITLE, TITLE]
     _check_target(predictions, "--predictions", CSV_HEADER)
-    _check_target(report, "--report", f"<title>{ASSAY_TITLE if assay else TITLE}</title>")
+    _check_target(report, "--report", *(f"<title>{title}</title>" for title in titles))
     if predictions and report and predictions.resolve() == report.resolve():
         raise InputError(f"--predictions and --report both name {report}. Give two names.")
 
@@ -111,29 +119,44 @@ def command(
     if assay and late_rows:
         table = assay_rows(history, assay, indicators)
         _give_assay(_with_progress(partial(assay_study.study, table, late_rows)), history, wanted)
-        return
+    else:
+        _give_study(history, inputs, outputs, indicators, lags, wanted, as_paper=as_paper)
 
-    ahead = None if as_paper else outlook(history, inputs, outputs, indicators)
+
+def _give_study(
+    history: History,
+    inputs: list[str],
+    outputs: list[str],
+    indicators: list[str],
+    lags: int,
+    wanted: Wanted,
+    *,
+    as_paper: bool,
+) -> None:
+    ahead, study, as_json = None, None, wanted.as_json
+    if not as_paper:
+        ahead = _with_progress(partial(outlook, history, inputs, outputs, indicators))
+    of_doses = bool(as_paper or outputs or lags or wanted.predictions)
     if ahead and not as_json:
-        show_outlook(ahead)
-    table, notes = manual_rows(history, inputs, outputs, as_recorded=as_paper)
-    for note in notes:
-        click.echo(f"Note: {note}", err=True)
-    table = table.lagged(lags)
-    study = paper.study(table) if as_paper else _with_progress(partial(forward.study, table))
-    _give_study(study, ahead, replace(history, notes=(*history.notes, *notes)), wanted)
-
-
-def _give_study(study: Study, ahead: Outlook | None, history: History, wanted: Wanted) -> None:
-    _save_predictions(study.headline, history, wanted.predictions)
+        show_outlook(ahead, alone=not of_doses)
+    if of_doses or as_json:
+        # The JSON always has `models`. Unless doses were asked for, it need not wait for a year.
+        newest = None if of_doses else Learning().window_rows
+        table, notes = manual_rows(history, inputs, outputs, as_recorded=as_paper, newest=newest)
+        for note in notes:
+            click.echo(f"Note: {note}", err=True)
+        table, history = table.lagged(lags), replace(history, notes=(*history.notes, *notes))
+        study = paper.study(table) if as_paper else _with_progress(partial(forward.study, table))
+        _save_predictions(study.headline, history, wanted.predictions)
     if wanted.report:
         from flotdose_adapters.reports.study_page import render  # Matplotlib is slow to import.
 
-        _save_page(render(study, ahead, wanted.sources, history.notes), wanted.report)
-    if wanted.as_json:
+        page = render(study if of_doses else None, ahead, wanted.sources, history.notes)
+        _save_page(page, wanted.report)
+    if study and as_json:
         click.echo(study_json(study, ahead))
-    else:
-        show(study)
+    elif study:
+        show(study, aside=bool(ahead))
 
 
 def _give_assay(study: AssayStudy, history: History, wanted: Wanted) -> None:
@@ -159,8 +182,8 @@ def _save_page(page: str, path: Path) -> None:
     click.echo(f"Wrote {path}.", err=True)
 
 
-def _check_target(path: Path | None, option: str, mark: str) -> None:
-    """Only an earlier output of the same option, known by its `mark`, may be replaced."""
+def _check_target(path: Path | None, option: str, *marks: str) -> None:
+    """Only an earlier output of the same option, known by one of its `marks`, may be replaced."""
     if path is None:
         return
     if str(path) == "-":
@@ -169,12 +192,12 @@ def _check_target(path: Path | None, option: str, mark: str) -> None:
     if path.is_file():
         with path.open("rb") as file:
             start = file.read(1000)
-        if start and mark.encode() not in start:
+        if start and not any(mark.encode() in start for mark in marks):
             raise InputError(f"{path} exists and holds something else. Give {option} another name.")
 
 
 def _with_progress(work: Callable[[Callable[[float], None]], Found]) -> Found:
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Predicting", total=1)
+        task = progress.add_task("Studying", total=1)
         return work(lambda part: progress.advance(task, part))

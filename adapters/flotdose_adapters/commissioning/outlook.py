@@ -1,6 +1,6 @@
 """The outlook says in plain words whether the service could hold ash on a plant."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,9 +34,13 @@ class Outlook(NamedTuple):
 
 
 def outlook(
-    history: History, inputs: Sequence[str], outputs: Sequence[str], indicators: Sequence[str]
+    history: History,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    indicators: Sequence[str],
+    advance: Callable[[float], None] = lambda part: None,
 ) -> Outlook:
-    """From the newest rows, as many as the service's window holds."""
+    """From the newest rows, as many as the service's window holds. `advance` hears the progress."""
     signals, _ = name_columns(history, inputs, outputs, needs_ash=True)
     lacking = {
         "times for the rows": not history.timed,
@@ -49,17 +53,22 @@ def outlook(
         config = propose(
             history, float(np.median(ash)), inputs=inputs, outputs=outputs, indicators=indicators
         )
-        found = response.study(_window(history, config).record(), config)
+        advance(1 / 3)
+        record = _window(history, config).record()
+        advance(1 / 3)
+        found = response.study(record, config)
     except InputError as error:
         return Outlook("The service could not run on this history.", [str(error)], [], {})
 
     model, missing = found.response.model, list(_missing(config, found))
     if not model:
         answer = "The response of ash is not known yet, so control would start with a slow trim."
-        return Outlook(answer, [f"Why: {words(found.response.reason)}."], missing, {})
+        return Outlook(
+            answer, [f"Why: {words(found.response.reason)}.", *_soft(found)], missing, {}
+        )
     figures = _figures(found, model)
     answer = "The service can control this plant's ash from the first day."
-    return Outlook(answer, list(_reasons(found, figures)), missing, figures)
+    return Outlook(answer, [*_reasons(found, figures), *_soft(found)], missing, figures)
 
 
 def _window(history: History, config: Config) -> Window:
@@ -106,9 +115,12 @@ def _reasons(found: ResponseStudy, figures: Mapping[str, Any]) -> Iterator[str]:
         )
     else:
         yield "Half of the history is too little to learn from, so no prediction was tested."
+
+
+def _soft(found: ResponseStudy) -> Iterator[str]:
     if found.soft and found.soft.model:
         skill = found.soft.figures["skill"]
-        yield f"The indicators remove {skill:.0%} of the squared error of the results alone."
+        yield f"The soft sensor removes {skill:.0%} of the squared error of the results alone."
     elif found.soft:
         yield f"There is no soft sensor: {words(found.soft.reason)}."
 

@@ -35,7 +35,12 @@ Mask = NDArray[np.bool_]
 
 
 def manual_rows(
-    history: History, inputs: Sequence[str], outputs: Sequence[str], *, as_recorded: bool = False
+    history: History,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    *,
+    as_recorded: bool = False,
+    newest: int | None = None,
 ) -> tuple[StudyTable, list[str]]:
     """With notes on what was left out. Where the user named no columns, they are the paper's.
 
@@ -52,11 +57,14 @@ def manual_rows(
     screened = None
     if history.timed and meters and not as_recorded:
         try:
-            screened = _screened(history, chosen, doses, meters, roles)
+            screened = _screened(history, chosen, doses, meters, roles, newest)
         except InputError as error:
             notes.append(f"The rows are taken as recorded. The service could not run: {error}")
     rows, unsettled = screened or _recorded(history, chosen, doses, meters)
     kept = np.ones(len(rows.times), bool)
+    if newest and len(kept) >= newest:
+        kept[:-newest] = False
+        notes.append(f"Only the newest {newest:,} rows are studied. --outputs takes them all.")
     for why, unfit in _unfit(history, rows, chosen + doses, unsettled):
         if count := np.sum(unfit & kept):
             notes.append(f"Left out {count:,} row{'s' * int(count > 1)} {why}.")
@@ -83,6 +91,7 @@ def _screened(
     doses: list[str],
     meters: dict[str, str],
     roles: dict[str, str],
+    newest: int | None,
 ) -> tuple[AlignedRows, Mask]:
     """The service's own intake judges the rows, on the config that `init` would propose."""
     wanted = list(dict.fromkeys([*inputs, *meters.values()]))
@@ -93,7 +102,7 @@ def _screened(
     names = [name_of[column] for column in inputs + doses]
 
     def numbers() -> Iterator[list[float]]:
-        for view in views(frames(history, config.history, config), config):
+        for view in views(frames(history, config.history, config, last_rows=newest), config):
             good = {**view.values, **dict.fromkeys(view.lost, math.nan), **(view.doses or {})}
             yield [view.now, view.settled, *(good.get(name, math.nan) for name in names)]
 

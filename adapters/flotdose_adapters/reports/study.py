@@ -17,7 +17,12 @@ from flotdose.study.result import Comparison, Study, Support, verdict
 from flotdose_adapters.commissioning.outlook import Outlook
 from flotdose_adapters.reports.page import cell
 
+OUTLOOK_TITLE = "Would flotdose work on this plant?"
 TITLE = "Dose model study"
+ASIDE = (
+    "The rest is about imitating the operators' doses. Holding ash on target does not need that."
+)
+MORE = "To see how well the operators' doses can be predicted, add --outputs or --paper."
 ASSAY_TITLE = "Soft sensor study"
 FEW_ROWS = 30
 ANSWERS = {
@@ -110,8 +115,8 @@ def errors(study: Study) -> Iterator[TextTable]:
         return
     yield _errors(
         "Errors one row ahead",
-        f"Each of the last {tested:,} rows is predicted from earlier rows only. pso-pls is the "
-        "service's dose model, whose inputs include the last doses; last repeats them.",
+        f"Each of the last {tested:,} rows is predicted from earlier rows only. Every regression "
+        "has the same inputs, which include the last doses; last repeats those.",
         study.tested,
     )
     yield _errors(
@@ -140,10 +145,11 @@ def _console() -> Console:
     return Console(width=width, markup=False, emoji=False, highlight=False)
 
 
-def show_outlook(outlook: Outlook) -> None:
+def show_outlook(outlook: Outlook, *, alone: bool) -> None:
     console = _console()
     console.print(outlook.answer, style="bold")
     console.print(*outlook_lines(outlook), "", sep="\n")
+    console.print(MORE if alone else ASIDE, style="dim")
 
 
 def outlook_lines(outlook: Outlook) -> list[str]:
@@ -153,11 +159,12 @@ def outlook_lines(outlook: Outlook) -> list[str]:
 def assay_summary(study: AssayStudy) -> list[str]:
     rows, (delay, smoothing, memory) = study.tested.rows, study.dynamics
     last, plain, ours = (each[rows.outputs[0]].rmse for each in study.tested.metrics.values())
+    width = f"{study.locality.width:.2g} standard deviations" if study.locality else "none"
     return [
         f"The error of pso-pls is {_against(ours, last)} that of the last known result, and "
         f"{_against(ours, plain)} that of plain PLS.",
         f"Its last search chose components: {study.components}; delay: {delay} rows; smoothing: "
-        f"{smoothing} rows; results behind the bias: {memory or 1}.",
+        f"{smoothing} rows; results behind the bias: {memory or 1}; locality: {width}.",
         f"Of {len(rows.inputs)} indicators it leans most on: {', '.join(study.telling) or 'none'}.",
     ]
 
@@ -181,11 +188,13 @@ def assay_json(study: AssayStudy) -> str:
     rows = study.tested.rows
     document = {"models": _metrics(study.tested), "verdict": " ".join(assay_summary(study))}
     chosen = study.dynamics._asdict() | {"components": study.components}
+    chosen["locality"] = study.locality and study.locality.width
     about = {"rows": len(rows), "inputs": rows.inputs, "outputs": rows.outputs, "chosen": chosen}
     return json.dumps(document | about, indent=2, allow_nan=False)
 
 
-def show(study: Study) -> None:
+def show(study: Study, *, aside: bool) -> None:
+    """As an `aside` to the outlook, it gives no second verdict."""
     console = _console()
     console.print(summary(study))
     if study.fitted:
@@ -198,7 +207,10 @@ def show(study: Study) -> None:
         _show(console, section)
     answer, reasons = conclusion(study)
     console.print("", *reasons, sep="\n")
-    console.print(f"Verdict: {answer}", style="bold")
+    if aside:
+        console.print(f"For the `paper` strategy only: {answer}")
+    else:
+        console.print(f"Verdict: {answer}", style="bold")
 
 
 def _show(console: Console, section: TextTable) -> None:

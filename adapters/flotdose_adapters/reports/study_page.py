@@ -12,7 +12,10 @@ from flotdose.study.result import Comparison, Study
 from flotdose_adapters.commissioning.outlook import Outlook
 from flotdose_adapters.reports import figures, page
 from flotdose_adapters.reports.study import (
+    ASIDE,
     ASSAY_TITLE,
+    MORE,
+    OUTLOOK_TITLE,
     TITLE,
     assay_errors,
     assay_summary,
@@ -29,25 +32,34 @@ SHOWN_ROWS = 200
 SHOWN_POINTS = 300
 
 
-def render(study: Study, outlook: Outlook | None, sources: list[str], notes: Sequence[str]) -> str:
-    outputs = list(enumerate(study.table.outputs))
+def render(
+    study: Study | None, outlook: Outlook | None, sources: list[str], notes: Sequence[str]
+) -> str:
     return page.render(
         "study.html",
-        title=TITLE,
+        title=OUTLOOK_TITLE if outlook else TITLE,
         sources=sources,
         notes=notes,
         outlook=outlook and (outlook.answer, outlook_lines(outlook)),
-        summary=summary(study),
-        conclusion=conclusion(study),
-        paper=study.fitted is not None,
-        errors=errors(study),
-        structure=structure(study),
-        equations=equations(study),
-        predictions={name: _predictions(study.headline, m) for m, name in outputs},
-        importance=_importance(study),
-        contributions=_contributions(study),
-        fitness=_fitness(study),
+        next_step=ASIDE if study else MORE,
+        **(_doses(study) if study else {}),
     )
+
+
+def _doses(study: Study) -> dict[str, object]:
+    outputs = enumerate(study.table.outputs)
+    return {
+        "summary": summary(study),
+        "conclusion": conclusion(study),
+        "paper": study.fitted is not None,
+        "errors": errors(study),
+        "structure": structure(study),
+        "equations": equations(study),
+        "predictions": {name: _predictions(study.headline, m) for m, name in outputs},
+        "importance": _importance(study),
+        "contributions": _contributions(study),
+        "fitness": _fitness(study),
+    }
 
 
 def render_assay(study: AssayStudy, sources: list[str], notes: Sequence[str]) -> str:

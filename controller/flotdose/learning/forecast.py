@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flotdose.learning.series import Smoother
 from flotdose.model.data import Array, PlainData, StoredArray
@@ -38,6 +39,15 @@ class DosedRows(NamedTuple):
     y: Array
     row_s: float
     inputs: int
+
+    def trend(self) -> Array:
+        return Smoother(self.times, TREND_ROWS * self.row_s)(self.y.T).T
+
+    def changes(self, before: NDArray[np.intp], trend: Array) -> tuple[Array, Array]:
+        """The terms and the change of dose, for the row after each of those `before`."""
+        x, y = self.x, self.y
+        terms = _terms(x[before + 1], x[before, : self.inputs], y[before], trend[before])
+        return terms, y[before + 1] - y[before]
 
 
 class Last(PlainData):
@@ -131,11 +141,10 @@ def search(
 ) -> tuple[Forecast, SearchResult]:
     """Also returns the search for the regression from the inputs alone."""
     times, x, y, row_s, inputs = rows
-    trend = Smoother(times, TREND_ROWS * row_s)(y.T).T
+    trend = rows.trend()
     before, change = np.flatnonzero(np.diff(times) < FOLLOWS_ROWS * row_s), None
     if len(before) >= MIN_ROWS:
-        terms = _terms(x[before + 1], x[before, :inputs], y[before], trend[before])
-        changes = y[before + 1] - y[before]
+        terms, changes = rows.changes(before, trend)
         recipe = incumbent.change.model.recipe if incumbent and incumbent.change else None
         model = Search(terms, changes).run(swarm, recipe).model
         change = Change(model=model, misses=Misses.of(changes - model.predict_bounded(terms)))

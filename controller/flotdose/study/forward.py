@@ -1,6 +1,7 @@
 """In the strict study, each row of the second half is predicted from earlier rows only."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -30,7 +31,7 @@ def study(table: StudyTable, advance: Callable[[float], None] = lambda part: Non
     first, plain = len(table) // 2, table.unlagged()
     predicted = {
         "last": table.y[first - 1 : -1],
-        **baselines.predict(table, first, lambda part: advance(0.2 * part)),
+        **_on_the_same_terms(table, first, lambda part: advance(0.2 * part)),
         "pso-pls": _as_the_service(table, first, lambda part: advance(0.8 * part)),
     }
     alone, found = _from_inputs_alone(plain, first)
@@ -45,6 +46,16 @@ def study(table: StudyTable, advance: Callable[[float], None] = lambda part: Non
         equations={"pso-pls": Equation(model.recipe.components, intercepts, coefficients)},
         fitness=found.fitness,
     )
+
+
+def _on_the_same_terms(
+    table: StudyTable, first: int, advance: Callable[[float], None]
+) -> dict[str, Array]:
+    """The baselines, on all that the dose model has of the row before."""
+    rows = _dosed(table)
+    terms, changes = rows.changes(np.arange(len(table) - 1), rows.trend())
+    predicted = baselines.predict(replace(table[1:], x=terms, y=changes), first - 1, advance)
+    return {model: table.y[first - 1 : -1] + change for model, change in predicted.items()}
 
 
 def _as_the_service(table: StudyTable, first: int, advance: Callable[[float], None]) -> Array:
@@ -76,7 +87,10 @@ def _from_inputs_alone(table: StudyTable, first: int) -> tuple[Comparison, Searc
 
 
 def _window(table: StudyTable, stop: int) -> DosedRows:
-    rows = table[max(0, stop - _LEARNING.window_rows) : stop]
+    return _dosed(table[max(0, stop - _LEARNING.window_rows) : stop])
+
+
+def _dosed(rows: StudyTable) -> DosedRows:
     return DosedRows(rows.times, rows.x, rows.y, rows.row_s, len(rows.inputs))
 
 

@@ -12,6 +12,8 @@ from flotdose.study.table import StudyTable
 
 GOOD_SHARE = 0.5
 WEAK_SHARE = 0.1
+NEAR_ZERO = 0.1
+"""Below this part of the mean dose a pump is as good as off, and a relative error says nothing."""
 
 
 class Metrics(NamedTuple):
@@ -19,14 +21,14 @@ class Metrics(NamedTuple):
 
     mse: float
     rmse: float
-    mape: float | None  # in per cent, over the rows whose dose is not zero
+    mape: float | None  # in per cent, over the rows whose dose is not near zero
     r2: float | None
     r2_explained: float | None  # the paper's: the predictions' spread over the doses'
 
 
 def score(actual: Array, predicted: Array) -> Metrics:
     mse = float(np.mean((predicted - actual) ** 2))
-    dosed = np.abs(actual) > 1e-9 * np.abs(actual).max()
+    dosed = np.abs(actual) > NEAR_ZERO * np.abs(actual).mean()
     mape = float(100 * np.abs(predicted[dosed] / actual[dosed] - 1).mean()) if dosed.any() else None
     if np.ptp(actual) <= 1e-10 * np.abs(actual).max():
         return Metrics(mse, mse**0.5, mape, None, None)

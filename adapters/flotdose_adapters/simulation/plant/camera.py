@@ -14,18 +14,20 @@ CAUSES = (1.0, 0.1, 1.0, 1.0)
 
 
 class Camera:
-    """Add to `offsets` to dirty its lens or change its light."""
+    """Add to `offsets` to dirty its lens or change its light. `brightness` scales every feature."""
 
     def __init__(self, spec: PlantSpec, optics: Optics) -> None:
         self._spec, self._optics = spec, optics
         self._random = random = np.random.default_rng([spec.seed % 2**32, optics.features])
         sizes = np.multiply(CAUSES, [optics.signal, optics.signal, optics.signal, 1])
         self._loadings = random.normal(size=(optics.features, len(CAUSES))) * sizes
+        self.ash = self._loadings[:, 0]
+        """How each feature answers a point of clean ash."""
         self.light = random.normal(1, 0.5, optics.features)
         """How each feature answers the light."""
         self._drifts = random.normal(size=optics.features + 1)
         self._units = 10 ** random.uniform(-1, 2, optics.features)
-        self.offsets = np.zeros(optics.features)
+        self.offsets, self.brightness = np.zeros(optics.features), 1.0
 
     def next_minute(self, product: Product, feed: Feed, doses: Doses) -> tuple[float, ...]:
         optics, spec, random = self._optics, self._spec, self._random
@@ -38,7 +40,7 @@ class Camera:
         seen = self._loadings @ causes if product.is_flowing else -5 * self.light
         seen += optics.light_drift * self._drifts[0] * self.light + self.offsets
         seen += optics.own_drift * self._drifts[1:] + random.normal(0, optics.noise, len(seen))
-        return tuple((self._units * (30 + seen)).tolist())
+        return tuple((self.brightness * self._units * (30 + seen)).tolist())
 
 
 @cache
