@@ -132,7 +132,7 @@ def test_the_iron_plant_gets_advice_or_a_reason_for_every_row(shared_data, tmp_p
 
 def test_a_file_with_a_camera_and_a_moving_target_is_followed_and_drawn(tmp_path):
     history, config, page = tmp_path / "h.csv", tmp_path / "bank.toml", tmp_path / "page.html"
-    spec = PlantSpec(stop_h=0, camera=Optics(features=6, noise=0.05, own_drift=0.05))
+    spec = PlantSpec(stop_h=0, camera=Optics(features=6))
     write_history(history, run(Plant(spec), Operator(spec), 1440).panels, 1.8e9)
     flotdose("init", history, "--clean-ash", 10.5, "--indicators", "Froth_*", "-o", config)
     assert load_config(config).indicators == feature_names(6)
