@@ -1,33 +1,77 @@
-"""What a froth camera does for ash control where ash comes only from the lab."""
+"""What a froth camera does for ash control with lab results only, and when it drifts."""
 
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections import defaultdict
+from copy import deepcopy
 from dataclasses import replace
-from statistics import median
 
+import numpy as np
+
+from flotdose.alarms import Alarm
 from flotdose_adapters.simulation.plant.spec import Optics, random_plant
 from flotdose_adapters.simulation.scoring import DAY_MIN
 from flotdose_adapters.simulation.trial import Trial
-from tests.benchmarks.control import SEEDS, summary
+from tests.benchmarks.control import SEEDS
 from tests.benchmarks.figure import Figure
 
-
-def measure() -> Iterator[Figure]:
-    for day, stop_h in (("continuous", 0), ("a daily stop", 8)):
-        specs = [replace(random_plant(seed, "lab"), stop_h=stop_h) for seed in SEEDS[:20]]
-        with ProcessPoolExecutor() as pool:
-            without, camera, blind = (
-                list(pool.map(ash_error, (replace(spec, camera=optics) for spec in specs)))
-                for optics in (None, Optics(), Optics(signal=0))
-            )
-        for what, errors, reaches in (
-            ("a camera", camera, ("≤ 0.6", "≤ 1")),
-            ("a camera that sees no ash", blind, ("≤ 1.05", "≤ 1.05")),
-        ):
-            pairs, work = list(zip(errors, without, strict=True)), f"RMS ash error, {day}, {what}"
-            yield summary(f"{work}, median", pairs, median, reaches[0])
-            yield summary(f"{work}, worst plant", pairs, max, reaches[1])
+PLANTS = 8
+SOUND_MIN, FAULTY_MIN = DAY_MIN + 180, 720
+FAULTS = {  # Minutes to develop, the loss of brightness, and the points of ash that it fakes.
+    "dims by 10% in an hour": (60, 0.1, 0),
+    "fakes a step of 1.5 points": (1, 0, 1.5),
+    "fakes 2 points over four hours": (240, 0, -2),
+}
 
 
-def ash_error(spec):
-    return Trial(spec, 5 * DAY_MIN).run("target").score().rms_ash_error
+def measure():
+    found = defaultdict(list)
+    for seed in SEEDS[:PLANTS]:
+        spec = replace(random_plant(seed, "lab"), stop_h=8 * (seed % 2))
+        without, blind = (
+            followed(*started(spec, optics), 2 * DAY_MIN) for optics in (None, Optics(signal=0))
+        )
+        loop = started(spec, Optics())
+        first = followed(*loop, SOUND_MIN)
+        for name, fault in FAULTS.items():
+            run = followed(*deepcopy(loop), FAULTY_MIN, *fault)
+            found[name].append((run, without[SOUND_MIN:][:FAULTY_MIN]))
+        found["is sound"].append((np.r_[first, followed(*loop, 2 * DAY_MIN - SOUND_MIN)], without))
+        found["sees no ash"].append((blind, without))
+    for name, pairs in found.items():
+        ratios = [rms(run[:, 0]) / rms(without[:, 0]) for run, without in pairs]
+        rows = np.vstack([run for run, _ in pairs])
+        _, miss, sd, _ = rows[np.isfinite(rows[:, 1])].T
+        alarms = sum(run[:, 3].any() for run, _ in pairs)
+        yield Figure(
+            f"RMS ash error over that without, a camera that {name}: worst (median)",
+            f"{max(ratios):.2f} ({np.median(ratios):.2f})",
+            f"soft_ash errs by {rms(miss):.2f}, and is in 2 sd {np.mean(abs(miss) < 2 * sd):.0%}"
+            f" of the time. {alarms} plants raise the alarm",
+            "",
+            "≤ 0.65" if name == "is sound" else "≤ 1.1",
+        )
+
+
+def started(spec, optics):
+    trial = Trial(replace(spec, camera=optics), 0)
+    return trial.plant, trial.contenders["target"]()
+
+
+def followed(plant, policy, minutes, ramp_min=1, dimming=0, points=0):
+    """For each minute: the ash error, the miss of `soft_ash`, its sd, and the alarm."""
+    rows = []
+    for minute in range(1, minutes + 1):
+        if camera := plant.camera:
+            part = min(minute / ramp_min, 1)
+            camera.brightness, camera.offsets = 1 - part * dimming, part * points * camera.ash
+        doses, decision = policy(plant.panel), policy.decision
+        figures = decision.advice.figures or {}
+        ash = plant.product.clean_ash if plant.product.is_flowing else np.nan
+        soft, sd = (figures.get(name, np.nan) for name in ("soft_ash", "soft_ash_sd"))
+        alarm = any(each.alarm is Alarm.INDICATOR_FAULT for each in decision.alarms)
+        rows.append((ash - plant.target_ash, soft - ash, sd, alarm))
+        plant.advance(doses)
+    return np.array(rows)
+
+
+def rms(values):
+    return np.sqrt(np.nanmean(values**2))

@@ -10,6 +10,7 @@ import pytest
 
 from flotdose.control.decision import Memory, outputs
 from flotdose.intake.readings import Reading
+from flotdose.strategies.ash import trust
 from flotdose_adapters.simulation.plant.spec import Optics, random_plant
 from flotdose_adapters.simulation.trial import Trial
 from flotdose_adapters.wording import words
@@ -114,6 +115,56 @@ def test_when_the_whole_camera_lies_control_falls_back_without_a_bump(seeing, tr
     loop.bank.overrides = {}
     last = loop.run(300)
     assert not loop.alarms and "soft_ash" in outputs(last) and loop.rms(320) < 0.25
+
+
+def drifted(loop, minutes, points):
+    """Over four hours the features come to show so much more ash, in perfect agreement."""
+    for minute in range(minutes):
+        shown = points * min(minute / 240, 1)
+        loop.bank.feature_offsets = {
+            name: shown * (clean + 4 * tailings) for name, (clean, tailings, _) in FEATURES.items()
+        }
+        loop.run(1)
+    return loop
+
+
+def test_results_that_contradict_the_camera_take_its_say_and_raise_the_alarm(seeing, monkeypatch):
+    loop = drifted(fork(seeing), 480, 3)
+    said = {words(c.detail) for d in loop.decisions for c in d.alarms}
+    assert any("contradict" in text for text in said)
+    sds = [d.advice.figures["soft_ash_sd"] for d in loop.decisions[-480:]]
+    assert np.mean(np.abs(soft_misses(loop, 480)) < 2 * np.array(sds)) > 0.7
+    assert np.abs(soft_misses(loop, 120)).max() < 0.5
+
+    monkeypatch.setattr(trust, "BLUNDER", 1e9)  # No result then tells anything of the camera.
+    assert loop.rms(480) < 0.8 * drifted(fork(seeing), 480, 3).rms(480)
+
+
+def test_a_lab_blunder_is_not_held_against_the_camera(seeing):
+    loop = fork(seeing)
+    loop.bank.bias = 2.5
+    loop.run(60)
+    loop.bank.bias = 0
+    loop.run(120)
+    assert all(c.alarm.value.code != 48 for d in loop.decisions for c in d.alarms)
+
+
+def test_a_leap_in_which_all_features_agree_moves_no_dose(seeing):
+    loop, twin = fork(seeing), fork(seeing)
+    loop.bank.feature_offsets = {n: 1.2 * (c + 4 * t) for n, (c, t, _) in FEATURES.items()}
+    for each in (loop, twin):
+        each.run(90)
+    assert largest_gap(loop, twin, 90) < 0.1
+
+
+def test_the_alarm_for_a_lost_feature_stands_through_a_stop(seeing):
+    loop = fork(seeing)
+    loop.bank.overrides = {"f3": Reading(None, 0)}
+    for throughput, minutes in ((1, 30), (0, 120), (1, 60)):
+        loop.bank.throughput = throughput
+        loop.run(minutes)
+    changes = [c for d in loop.decisions for c in d.alarm_changes]
+    assert [c.raised for c in changes if c.condition.alarm.value.code == 48] == [True]
 
 
 def test_ash_that_moved_while_the_camera_was_out_is_not_moved_again(seeing):

@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from flotdose.model import local
 from flotdose.study import assay
+from tests.model.processes import nonlinear
 from tests.processes import invoked
 from tests.study.tables import table
 
@@ -37,8 +39,20 @@ def test_the_swarm_finds_the_delay_and_the_signals_that_plain_pls_misses():
     assert errors(found)["pso-pls"] < 0.4 * min(errors(found)["pls"], errors(found)["last"])
 
 
-def test_no_prediction_sees_a_later_row_or_a_result_that_is_still_to_come():
+def test_a_locality_is_found_on_a_nonlinear_plant_and_slips_do_not_spoil_it(monkeypatch):
+    monkeypatch.setattr(assay, "STRETCHES", 2)
+    x, y = nonlinear(0, rows=900)
+    found = assay.study(table(x, y), late_rows=3)
+    assert found.locality and errors(found)["pso-pls"] < 0.85 * errors(found)["pls"]
+
+    x[5::97, 3], x[9::131, 8], y[7:440:83] = -9999, 10 * x[9::131, 8], 10 * y[7:440:83]
+    assert errors(assay.study(table(x, y), 3))["pso-pls"] < 1.1 * errors(found)["pso-pls"]
+
+
+def test_no_prediction_sees_a_later_row_or_a_result_that_is_still_to_come(monkeypatch):
+    monkeypatch.setattr(local, "LEAST_GAIN", -1)  # The local model then always takes part.
     x, y = process(200)
+    y += np.abs(x[:, :1])
     other_x, other_y = x.copy(), y.copy()
     other_x[151:] *= 3
     other_y[146:] += 100

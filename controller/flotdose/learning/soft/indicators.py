@@ -31,6 +31,12 @@ class Indicators:
         """From the trend, as screened."""
         self._out_until = np.full(count, -np.inf)
         self.time = self._all_out_until = -math.inf
+        self._rows = np.zeros(2)
+        """How many the smoothed values and the trend remember. After a stop they start again."""
+        self._resumed = -math.inf
+        self.creeps = False
+        """Whether three or more are failing one after another, as when the light fades."""
+        self._raw = np.full(count, np.nan)
 
     def under(self, model: SoftModel) -> Self:
         """Those that both models use go on as they were."""
@@ -39,6 +45,7 @@ class Indicators:
         at = [old.index(model.indicators[i]) for i in to]
         new._smoothed[to], new._trend[to] = self._smoothed[at], self._trend[at]
         new._offset[to], new._out_until[to] = self._offset[at], self._out_until[at]
+        new._raw[to], new._rows, new._resumed = self._raw[at], self._rows, self._resumed
         new.time, new._all_out_until = self.time, self._all_out_until
         return new
 
@@ -56,7 +63,10 @@ class Indicators:
         dt, self.time = row.time - self.time, row.time
         raw = np.array([row.values.get(name, math.nan) for name in self._model.indicators])
         smoothing_s = 60 * self._model.dynamics.smoothing
-        kept = math.exp(-dt / smoothing_s) if smoothing_s else 0.0
+        self._rows = 1 + self._rows * np.exp(-dt / np.array([max(smoothing_s, 1e-3), TREND_S]))
+        kept, trend_kept = 1 - 1 / self._rows
+        if dt > gap_s:
+            self._resumed = row.time
         self._smoothed = raw + kept * np.nan_to_num(self._smoothed - raw)
         self._out_until[np.isnan(raw)] = row.time + LEFT_OUT_S
         if np.isnan(self._trend).all():
@@ -64,13 +74,26 @@ class Indicators:
 
         offset = None
         if row.time >= self._all_out_until:
-            offset = self._screened(GAP_MARGIN if dt > gap_s else 1.0)
+            is_young = row.time - self._resumed <= smoothing_s  # They are hardly smoothed yet.
+            offset = self._screened(GAP_MARGIN if is_young else 1.0)
+            if dt <= gap_s and self._leaps(raw):
+                offset = None
+            failing = self._out_until[~np.isnan(raw) & (self._out_until > row.time)]
+            self.creeps = (
+                len(failing) > 2 and failing.min() < failing.max() == row.time + LEFT_OUT_S
+            )
             if offset is None:
                 self._all_out_until = row.time + LEFT_OUT_S
-        before = self._offset
-        self._offset = 0 * before if offset is None else offset * math.exp(-dt / TREND_S)
+        before, self._raw = self._offset, raw
+        self._offset = 0 * before if offset is None else offset * trend_kept
         self._trend = self._smoothed - self._offset
         return None if offset is None else offset - before
+
+    def _leaps(self, raw: Array) -> bool:
+        """Ash moves smoothly, so a leap is false however well the indicators agree."""
+        assert self._model.clean
+        steps = np.where(self._out_until > self.time, 0, np.nan_to_num(raw - self._raw))
+        return abs(float(self._model.clean.coefficients @ steps)) > (self._model.leap or math.inf)
 
     def _screened(self, margin: float) -> Array | None:
         assert self._model.envelope

@@ -41,6 +41,8 @@ TREND_S = 2 * 3600.0
 """T² and SPE judge the indicators less their mean over this long, so that drift is no fault."""
 JUMP = 3.0
 """Ash moves smoothly, so a step of this many times an indicator's largest usual one is a fault."""
+LEAP = 2.2
+"""The same for the estimate, whose steps are more nearly normal. That is 5.7 deviations."""
 GAP_MARGIN = 4.0
 """Limits are this much wider after a stop, over which the indicators have drifted unseen."""
 LEAST_SKILL = 0.1
@@ -49,8 +51,6 @@ SURE = 2.0
 """Standard errors by which a challenger must beat the results alone, and the incumbent."""
 HARMFUL = 1.0
 """Good control leaves little to predict, so an incumbent goes only if it is this much worse."""
-RIVAL_ERROR = 1.2
-"""Its error may be this many times that of the response model, which also knows the doses."""
 LEAST_RESPONSE = 0.25
 """An estimate that shows less of a true change than this is taken to show this much."""
 LONGEST_MEMORY_S = 8 * 3600.0
@@ -116,6 +116,8 @@ class SoftModel(PlainData):
     curve: Curve | None = None
     """What locally weighted PLS adds to the estimate of clean ash."""
     envelope: Envelope | None = None
+    leap: float | None = None
+    """A larger change of the estimate from one row to the next is a fault."""
     answer: AshResponse | None = None
     """How the estimate of clean ash answers the doses and the feed. Without it, it never steers."""
 
@@ -152,7 +154,7 @@ def optimise(
     tested, kept = _best(design, dynamics, swarm, names, incumbent, incumbent.clean)
     dynamics, (skill, ahead) = tested.dynamics, _skill(design, tested)
     figures = {"results": results, "skill": skill, "later_error": _rms(tested.misses)}
-    if not (kept or (_proven(skill, ahead) and _rivals(tested, response))):
+    if not (kept or _proven(skill, ahead)):
         return Outcome(SoftModel() if incumbent.clean else None, Why.SOFT_USELESS(), figures)
     lab_noise = response.clean.noise.variance if response else 0.0
     clean_test, found = tested, {}
@@ -187,6 +189,7 @@ def optimise(
         dynamics=dynamics,
         trade=exchange,
         curve=bent,
+        leap=LEAP * _usual_step(np.diff(clean_test.coefficients @ indicators)),
         envelope=Envelope.of(Smoother(time, TREND_S / 60).innovations(smoothed)),
         **{
             name: each.model_copy(update={"coefficients": each.coefficients[used]})
@@ -206,11 +209,19 @@ def _without_jumps(indicators: Array, after_gap: NDArray[np.bool_]) -> Array:
     margin = np.where(after_gap, GAP_MARGIN, 1)
     for values in indicators:
         steps = np.diff(values)
-        if len(moves := np.abs(steps[steps != 0])):
-            usual = np.quantile(moves[:: len(moves) // 2000 + 1], 0.99, method="lower")
-            if (jumps := np.abs(steps) > JUMP * usual * margin).any():
-                values[:-1] += (steps * jumps)[::-1].cumsum()[::-1]  # The newest stay as they are.
+        if (jumps := np.abs(steps) > JUMP * _usual_step(steps) * margin).any():
+            values[:-1] += (steps * jumps)[::-1].cumsum()[::-1]  # The newest stay as they are.
     return indicators
+
+
+def _usual_step(steps: Array) -> float:
+    """The largest, but for one in a hundred."""
+    moves = np.abs(steps[steps != 0])
+    return (
+        float(np.quantile(moves[:: len(moves) // 2000 + 1], 0.99, method="lower"))
+        if len(moves)
+        else 0.0
+    )
 
 
 def _seen(
@@ -286,18 +297,6 @@ def _skill(design: Design, tested: Tested) -> tuple[float, float]:
 
 def _proven(skill: float, ahead: float) -> bool:
     return skill >= LEAST_SKILL and ahead > SURE
-
-
-def _rivals(tested: Tested, response: ResponseModel | None) -> bool:
-    """Indicators that only echo the feed have skill too, but add nothing to the model of it."""
-    if not response:
-        return True
-    noise, drift = (
-        response.clean.noise.variance,
-        response.clean.noise.drift_per_s * response.clean.period_s,
-    )
-    innovation = math.sqrt(noise + math.sqrt(noise * drift) + drift)
-    return _rms(tested.misses) < RIVAL_ERROR * innovation
 
 
 def _inference(

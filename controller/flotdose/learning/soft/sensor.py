@@ -38,7 +38,7 @@ class Inferred(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """It is the ash that the indicators see now, with the bias that the results have shown."""
+    """The ash that the indicators see now. While an estimator hears them, its own is shown."""
 
     clean: float
     sd: float
@@ -64,6 +64,11 @@ class SoftSensor:
     def is_live(self, now: float) -> bool:
         return not self._anew and now - self._indicators.time <= self._gap_s
 
+    @property
+    def is_suspect(self) -> bool:
+        """Whether a fault is creeping in. It has then moved the estimate, and may go on doing so."""
+        return self._indicators.creeps
+
     def estimate(self, now: float) -> Estimate | None:
         model = self.model
         if not (model.clean and self.is_live(now)) or math.isnan(self._clean_bias):
@@ -84,9 +89,8 @@ class SoftSensor:
             self._adopt(model)
         if self._failed:
             return
-        if not (model.clean and view.settled):
+        if not model.clean:  # A stop does not clear a fault, or the alarm would come and go.
             self.conditions = []
-        if not model.clean:
             return
         self._gap_s = max(GAP_S, 2.5 * settings.control.row_s)
         for row in view.rows:

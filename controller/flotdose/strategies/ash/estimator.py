@@ -14,11 +14,13 @@ from flotdose.intake.readings import Result
 from flotdose.intake.samples import Sample
 from flotdose.learning.response.model import TYPICAL_TRADE, AshResponse, dot, log
 from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, LAB_DELAY_S, TAILINGS_ASH
+from flotdose.settings.tags import SOFT_ASH, SOFT_ASH_SD
 from flotdose.strategies.ash import tuning
 from flotdose.strategies.ash.bases import Forward
 from flotdose.strategies.ash.kalman import Dynamics, Instrument, KalmanFilter, Measurement
 from flotdose.strategies.ash.law import Directions
-from flotdose.strategies.ash.trace import Trace
+from flotdose.strategies.ash.trace import Seen, Trace
+from flotdose.strategies.ash.trust import USUAL_TRUST, Filters
 from flotdose.strategies.base import Situation
 
 ANALYSER, LAB, SOFT, TAILINGS = Instrument
@@ -36,15 +38,19 @@ class Estimator:
         """Clean ash one dead time from now, which no dose can change any more."""
         self.time = self._since = self._soft_time = -math.inf
         """When the newest clean ash that counted was sampled."""
-        self._taken: deque[tuple[Measurement, KalmanFilter]] = deque()
+        self._taken: deque[tuple[Measurement, Filters]] = deque()
         """Each measurement, with the filter as it was before."""
         self._soft_restarted, self._analysed = True, 0.0
+        self._suspect, self._say = False, USUAL_TRUST
+        """The weight of the filter that hears the soft sensor. It follows the trust in that."""
+        self.soft_figures: dict[str, float] = {}
+        """The ash that the indicators see now, as this estimator has it, while it hears them."""
 
     def start(self, situation: Situation, forward: Forward) -> None:
         """Begin on a new basis."""
         self._trace = Trace(situation.settings)
         self._dynamics = Dynamics(forward.model, situation.soft.model, situation.settings)
-        self._keep(KalmanFilter.first(self._dynamics, self.bias))
+        self._keep(Filters(KalmanFilter.first(self._dynamics, self.bias)))
         self._extra = sum(forward.extras) / len(forward.extras)
 
     def assume(self, doses: list[float], ash: float, since: float) -> None:
@@ -76,6 +82,8 @@ class Estimator:
         news = self._take(view.results) if view.results and not deaf else []
         if view.rows and soft.model.clean and not deaf:
             self._take_soft(situation)
+        if deaf or not soft.is_live(view.now):
+            self.soft_figures = {}
 
         # Until a result has come, the level is an assumption and no forecast.
         is_known = forward.is_learnt and self.time > -math.inf
@@ -86,6 +94,10 @@ class Estimator:
             kept = math.exp(-view.dt / self._dynamics.lag_s)
             self.coming_ash = ash + kept * ((self.coming_ash or ash) - ash)
         return news
+
+    @property
+    def contradicts_soft(self) -> bool:
+        return self._filter.contradicted
 
     def ash_at(self, doses: Iterable[float], load: float = 0.0) -> float:
         """The clean ash that these log doses would give at this log load, on the usual feed."""
@@ -102,12 +114,10 @@ class Estimator:
         span_s: float = 0,
     ) -> Measurement | None:
         """Of a sample that truly ended then. None unless the model held for it."""
-        model, is_tailings = self._dynamics.model, instrument is TAILINGS
+        is_tailings = instrument is TAILINGS
         if end <= self._since or not (seen := self._trace.seen(end, span_s, ash.timing)):
             return None
-        value -= dot(
-            ash.slopes, model.unusual([*map(seen.inputs.get, model.inputs, model.means)])[0]
-        )
+        value -= self._feed_effect(ash, seen)
         start_up = seen.first_coal * tuning.FIRST_COAL_SD * (TYPICAL_TRADE if is_tailings else 1)
         return Measurement(end - span_s / 2, instrument, value, variance + start_up**2, seen.doses)
 
@@ -140,18 +150,45 @@ class Estimator:
 
     def _take_soft(self, situation: Situation) -> None:
         """It counts only while results hold its bias: after the first, and until they are stale."""
-        soft, dynamics = situation.soft, self._dynamics
+        soft, dynamics, row_s = situation.soft, self._dynamics, situation.settings.control.row_s
         assert soft.model.clean
-        end = situation.view.rows[-1].time + situation.settings.control.row_s
+        end = situation.view.rows[-1].time + row_s
+        self._suspect |= soft.is_suspect
         if not (soft.is_live(end) and (answer := soft.model.answer) and dynamics.model.identified):
-            self._soft_restarted = True
-        elif end - self._soft_time >= tuning.SOFT_EVERY_S and end - self.time <= dynamics.stale_s:
+            self._soft_restarted, self.soft_figures = True, {}
+        elif end - self.time > dynamics.stale_s:
+            self.soft_figures = {}
+        elif end - self._soft_time >= tuning.SOFT_EVERY_S:
             value, variance = soft.inferred[-1].clean, dynamics.variances[SOFT]
             if new := self._measured(SOFT, answer, value, variance, end):
                 # Only what the doses do not explain is news of the coal.
                 coal = (new.value - dot(answer.gains, new.doses)) / soft.model.clean.response
-                self._insert(new._replace(value=coal, restarted=self._soft_restarted))
-                self._soft_time, self._soft_restarted = end, False
+                self._insert(
+                    new._replace(value=coal, restarted=self._soft_restarted, suspect=self._suspect)
+                )
+                self._soft_time, self._soft_restarted, self._suspect = end, False, False
+                self.soft_figures = self._soft_figures(answer, end, soft.model.clean.error)
+        # Trust falls at once on a result, as the level does. On a fault it fades, to spare a bump.
+        trust, kept = self._filter.trust, math.exp(-row_s / tuning.SETTLING_S)
+        self._say = min(self._say * kept, trust) if self._suspect else trust
+        self._keep(self._filter)
+
+    def _soft_figures(self, answer: AshResponse, time: float, error: float) -> dict[str, float]:
+        """The variance of the mean of two filters grows with their disagreement."""
+        dynamics, (blind, seeing, trust, _) = self._dynamics, self._filter
+        seen = self._trace.seen(time, 0, answer.timing)
+        assert seeing and seen
+        low, high = self._level_of(blind), self._level_of(seeing)
+        ash = low + trust * (high - low) + dot(self.directions.gains, seen.doses)
+        variance = trust * (seeing.variance(time, dynamics) + (1 - trust) * (high - low) ** 2)
+        variance += (1 - trust) * blind.variance(time, dynamics) + error**2
+        ash += self._feed_effect(dynamics.model.clean, seen)
+        return {SOFT_ASH: ash, SOFT_ASH_SD: math.sqrt(variance)}
+
+    def _feed_effect(self, ash: AshResponse, seen: Seen) -> float:
+        model = self._dynamics.model
+        inputs = [*map(seen.inputs.get, model.inputs, model.means)]
+        return dot(ash.slopes, model.unusual(inputs)[0])
 
     def _insert(self, new: Measurement) -> None:
         """In the order of sampling."""
@@ -179,7 +216,19 @@ class Estimator:
             known = known.after(each, self._dynamics)
         self._keep(known)
 
-    def _keep(self, known: KalmanFilter) -> None:
-        self._filter, self.bias = known, known.bias
-        self.directions = Directions.of(known.gains(self._dynamics), self._dynamics.sides)
-        self._level = known.level - dot(self.directions.gains, known.doses)
+    def _keep(self, known: Filters) -> None:
+        blind, seeing, trust, _ = self._filter = known
+        self.bias, say = blind.bias, min(trust, self._say)
+        gains = blind.gains(self._dynamics)
+        if seeing:
+            gains = [
+                k + say * (seen - k)
+                for k, seen in zip(gains, seeing.gains(self._dynamics), strict=True)
+            ]
+        self.directions = Directions.of(gains, self._dynamics.sides)
+        self._level = self._level_of(blind)
+        if seeing:
+            self._level += say * (self._level_of(seeing) - self._level)
+
+    def _level_of(self, known: KalmanFilter) -> float:
+        return known.level - dot(self.directions.gains, known.doses)

@@ -17,6 +17,7 @@ import math
 from collections.abc import Mapping
 from enum import IntEnum
 from operator import sub
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -51,6 +52,9 @@ _H = [
 ]
 _RECALIBRATION = _IDENTITY[[CLEAN, LAGGED]].sum(axis=0) - _IDENTITY[[BIAS, SOFT_BIAS]].sum(axis=0)
 """Only a lab sees the state move this way: less bias in the analyser, and as much more ash."""
+_DOSED = _IDENTITY[CLEAN] + _IDENTITY[LAGGED] - _IDENTITY[SOFT_BIAS]
+_MISDOSED = np.outer(_DOSED, _DOSED)
+"""An error in a dose's effect moves the ash, but not the coal that the soft sensor tells of."""
 
 
 class Measurement(NamedTuple):
@@ -67,6 +71,8 @@ class Measurement(NamedTuple):
     """Whether the instrument's bias may have changed by any amount."""
     sampled: float | None = None
     """The result's own sampling time, by which a correction or a withdrawal finds it."""
+    suspect: bool = False
+    """Whether a fault has just crept into the soft sensor."""
 
 
 class Dynamics:
@@ -180,10 +186,21 @@ class KalmanFilter(NamedTuple):
         share = self.state[CLEAN_SHARE]
         return [k + share * side for k, side in zip(dynamics.gains, dynamics.sides, strict=True)]
 
+    def variance(self, time: float, dynamics: Dynamics) -> float:
+        """That of the level, once it has drifted until then."""
+        drift = dynamics.drift_in(self._seconds_to(time))
+        return float(self.covariance[CLEAN, CLEAN] + drift[CLEAN, CLEAN])
+
+    def likelihood(self, measurement: Measurement, dynamics: Dynamics) -> float:
+        """Its probability density, before it is taken."""
+        state, covariance = self._predicted(measurement, dynamics)
+        h = _H[measurement.instrument]
+        total = h @ covariance @ h + measurement.variance
+        return NormalDist(h @ state, math.sqrt(total)).pdf(measurement.value)
+
     def after(self, measurement: Measurement, dynamics: Dynamics) -> Self:
-        time, instrument, value, variance, doses, restarted, _ = measurement
-        seconds = min(max(time - self.time, 0), tuning.DAY)
-        state, covariance = self._predicted(seconds, doses, dynamics)
+        time, instrument, value, variance, doses, restarted, *_ = measurement
+        state, covariance = self._predicted(measurement, dynamics)
         if restarted:
             covariance[SOFT_BIAS, SOFT_BIAS] += UNKNOWN
         h = _H[instrument]
@@ -219,9 +236,11 @@ class KalmanFilter(NamedTuple):
         state[CLEAN_SHARE] = min(state[CLEAN_SHARE], dynamics.most_share)
         return type(self)(max(time, self.time), doses, state, covariance, runs)
 
-    def _predicted(
-        self, seconds: float, doses: list[float], dynamics: Dynamics
-    ) -> tuple[Array, Array]:
+    def _seconds_to(self, time: float) -> float:
+        return min(max(time - self.time, 0), tuning.DAY)
+
+    def _predicted(self, measurement: Measurement, dynamics: Dynamics) -> tuple[Array, Array]:
+        seconds, doses = self._seconds_to(measurement.time), measurement.doses
         moved, lag_s = [*map(sub, doses, self.doses)], dynamics.lag_s
         followed = -math.expm1(-seconds / lag_s)
         step = _IDENTITY.copy()
@@ -237,5 +256,5 @@ class KalmanFilter(NamedTuple):
         state[TAILINGS] += dot(dynamics.tailings_gains, moved)
 
         drift = dynamics.drift_in(seconds)
-        drift[:TAILINGS, :TAILINGS] += (tuning.SPLIT_DOUBT * sum(dynamics.gains) * split) ** 2
+        drift += _MISDOSED * (tuning.SPLIT_DOUBT * sum(dynamics.gains) * split) ** 2
         return state, step.dot(self.covariance).dot(step.T) + drift

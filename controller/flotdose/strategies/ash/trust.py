@@ -1,0 +1,60 @@
+"""One Kalman filter hears the soft sensor and one does not, and the results judge between them.
+
+Each result of clean ash multiplies the odds that the soft sensor is sound by how much better the
+first filter foresaw it. The estimate is the mean of both by those odds, so a camera that drifts
+loses its say. Without a soft sensor there is only the second filter.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+from flotdose.strategies.ash.kalman import Dynamics, Instrument, KalmanFilter, Measurement
+from flotdose.strategies.ash.tuning import SETTLING_S
+
+USUAL_TRUST = 0.95
+RECOVERY_S = 8 * 3600.0
+"""Without evidence either way, trust returns to the usual over about this long."""
+DOUBTED = 0.3
+"""With less trust, the soft sensor's bias is learnt afresh at each result."""
+SUSPECTED = 0.15
+"""That is left when a fault creeps into the indicators."""
+
+MODEL_SD = 0.2
+"""Both filters miss a result by about this through the errors of their gains and timing."""
+BLUNDER = 0.003
+"""The density of a lab's blunders, for a point of ash. A result that both miss tells nothing."""
+
+
+class Filters(NamedTuple):
+    """Both filters, and the probability that the soft sensor is sound."""
+
+    blind: KalmanFilter
+    seeing: KalmanFilter | None = None
+    """None until the soft sensor is heard. It starts from `blind`, with an unknown bias."""
+    trust: float = USUAL_TRUST
+    contradicted: bool = False
+    """From a result that leaves it doubted, until one leaves it more likely sound than not."""
+
+    def assuming(self, time: float, doses: list[float], ash: float) -> Self:
+        return self._replace(blind=self.blind.assuming(time, doses, ash), seeing=None)
+
+    def after(self, measurement: Measurement, dynamics: Dynamics) -> Self:
+        blind, seeing, trust, contradicted = self
+        if measurement.instrument is Instrument.SOFT:
+            heard = (seeing or blind).after(measurement, dynamics)
+            seconds = min(heard.time - (seeing or heard).time, SETTLING_S)
+            trust += (trust - USUAL_TRUST) * math.expm1(-seconds / RECOVERY_S)
+            return self._replace(
+                seeing=heard, trust=min(trust, SUSPECTED) if measurement.suspect else trust
+            )
+        if seeing and measurement.instrument is not Instrument.TAILINGS:
+            judged = measurement._replace(variance=measurement.variance + MODEL_SD**2)
+            sound, unsound = (
+                BLUNDER + each.likelihood(judged, dynamics) for each in (seeing, blind)
+            )
+            trust *= sound / (trust * sound + (1 - trust) * unsound)
+            trust = min(trust, USUAL_TRUST)
+            contradicted = trust < 0.5 if contradicted else trust < DOUBTED and sound < unsound
+            seeing = None if trust < DOUBTED else seeing
+        seeing = seeing and seeing.after(measurement, dynamics)
+        return type(self)(blind.after(measurement, dynamics), seeing, trust, contradicted)
