@@ -87,6 +87,7 @@ WORDING = {
     Why.SOFT_LEARNT: "learnt how the indicators show the ash",
     Why.SOFT_KEPT: "kept the soft sensor, as the challenger did no better on later results",
     Why.SOFT_SUSPENDED: "the soft sensor is out, as too many indicators are: {names}",
+    Why.SOFT_CONTRADICTED: "the ash results contradict the soft sensor, so it hardly steers",
     Why.INDICATORS_LEFT_OUT: "the soft sensor goes on without {names}",
     Why.STEPPING: "stepping",
     Why.WAITING: "waiting, as {cause}",

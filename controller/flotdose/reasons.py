@@ -59,6 +59,7 @@ class Why(StrEnum):
     SOFT_LEARNT = auto()
     SOFT_KEPT = auto()
     SOFT_SUSPENDED = auto()
+    SOFT_CONTRADICTED = auto()
     INDICATORS_LEFT_OUT = auto()
     # The tailings.
     COAL_LOST = auto()

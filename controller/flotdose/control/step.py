@@ -152,7 +152,7 @@ class Controller:
         self._drifted = advice.drifted
         self._losing_coal = any(each.alarm is Alarm.COAL_LOSS for each in advice.conditions)
         if estimate := self._soft.estimate(view.now):
-            advice = advice._replace(figures={**(advice.figures or {}), **estimate.figures()})
+            advice = advice._replace(figures={**estimate.figures(), **(advice.figures or {})})
         return advice
 
     def _change_mode(self, dt: float, plc: PlcState, obstacle: Reason | None) -> None:

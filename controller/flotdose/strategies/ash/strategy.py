@@ -15,6 +15,7 @@ from flotdose.learning.response.model import log
 from flotdose.limits import Limit
 from flotdose.reasons import Reason, Why
 from flotdose.settings.signals import CLEAN_ASH
+from flotdose.settings.tags import SOFT_ASH
 from flotdose.strategies.ash import baseline, bases, tuning
 from flotdose.strategies.ash.audit import Standing
 from flotdose.strategies.ash.bases import Forward
@@ -89,6 +90,7 @@ class TargetStrategy:
         losing = self._stops_search(loss) or 0 < self._loss_s < tuning.BLOCK_S
         search, notes = self._search.advance(situation, law, correction, losing=losing)
         figures = {"t2": forward.t2, "spe": forward.spe, "correction": math.exp(correction)}
+        figures |= estimator.soft_figures
         if estimator.bias:
             figures["analyser_bias"] = estimator.bias
         return Advice(
@@ -212,6 +214,8 @@ class TargetStrategy:
             yield Condition(Alarm.MODEL_REFUTED, "", refutation.reason)
         if abs(bias) > config.tolerance:
             yield Condition(Alarm.LAB_DISAGREES, "", Why.ANALYSER_BIAS(points=bias))
+        if self._estimator.contradicts_soft:
+            yield Condition(Alarm.INDICATOR_FAULT, SOFT_ASH, Why.SOFT_CONTRADICTED())
         if view.feed is not FeedState.RUNNING:
             return
         if forward.culprit:
