@@ -41,11 +41,15 @@ def measure():
         rows = np.vstack([run for run, _ in pairs])
         _, miss, sd, _ = rows[np.isfinite(rows[:, 1])].T
         alarms = sum(run[:, 3].any() for run, _ in pairs)
+        shown = (
+            f"soft_ash errs by {rms(miss):.2f}, within 2 sd {np.mean(abs(miss) < 2 * sd):.0%}"
+            if len(miss)
+            else "no soft_ash"
+        )
         yield Figure(
             f"RMS ash error over that without, a camera that {name}: worst (median)",
             f"{max(ratios):.2f} ({np.median(ratios):.2f})",
-            f"soft_ash errs by {rms(miss):.2f}, and is in 2 sd {np.mean(abs(miss) < 2 * sd):.0%}"
-            f" of the time. {alarms} plants raise the alarm",
+            f"{shown}; plants with the alarm: {alarms}",
             "",
             "≤ 0.65" if name == "is sound" else "≤ 1.1",
         )

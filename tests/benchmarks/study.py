@@ -22,13 +22,13 @@ IRON_COLUMNS = [
 
 def measure() -> Iterator[Figure]:
     if IRON.exists():
-        yield evaluate("iron ore plant", [IRON, *IRON_COLUMNS], "5 s, 49.7 / 702")
+        yield evaluate("iron ore plant", [IRON, *IRON_COLUMNS], "5 s, 34.7 / 648")
         yield evaluate("the same, 2 lags", [IRON, *IRON_COLUMNS, "--lags=2"], "5 s, 33.5 / 631")
     with tempfile.TemporaryDirectory() as folder:
         # Made in a process of its own: a child's peak memory starts from its parent's.
         with ProcessPoolExecutor(1) as maker:
             year = maker.submit(history_file, Path(folder), 365).result()
-        yield evaluate("a simulated year of minutes", [year], "60 s, 1 GB")
+        yield evaluate("a simulated year of minutes", [year], "5 s, 1 GB")
 
 
 def evaluate(work, arguments, reach):

@@ -157,23 +157,23 @@ def optimise(
     if not (kept or _proven(skill, ahead)):
         return Outcome(SoftModel() if incumbent.clean else None, Why.SOFT_USELESS(), figures)
     lab_noise = response.clean.noise.variance if response else 0.0
-    clean_test, found = tested, {}
+    found = {}
 
     exchange = incumbent.trade if incumbent.tailings else trade(response)
     tailings = _seen(_at_equal_ash(record.samples, exchange), rows, seen, response)
     if len(tailings.time) >= MIN_RESULTS:
         other = design.of(tailings)
         rival = incumbent.tailings if dynamics == incumbent.dynamics else None
-        tested, same = _best(other, dynamics, swarm, names, incumbent, rival)
-        figures["tailings_skill"], ahead = _skill(other, tested)
+        its, same = _best(other, dynamics, swarm, names, incumbent, rival)
+        figures["tailings_skill"], ahead = _skill(other, its)
         if same or _proven(figures["tailings_skill"], ahead):
             own = response.tailings.noise.variance if response and response.tailings else 0.0
             noise = own + exchange**2 * lab_noise
-            found["tailings"] = _inference(other, tested, noise, rival if same else None)
+            found["tailings"] = _inference(other, its, noise, rival if same else None)
 
-    used = np.any([clean_test.coefficients, *(each.coefficients for each in found.values())], 0)
-    bent, clean_test = _curved(design, clean_test, used, swarm, incumbent.curve)
-    found["clean"] = _inference(design, clean_test, lab_noise, incumbent.clean if kept else None)
+    used = np.any([tested.coefficients, *(each.coefficients for each in found.values())], 0)
+    bent, tested = _curved(design, tested, used, swarm, incumbent.curve)
+    found["clean"] = _inference(design, tested, lab_noise, incumbent.clean if kept else None)
     smoothed = design.smoothed(dynamics.smoothing)[used]
     answer = None
     if response:
@@ -189,7 +189,7 @@ def optimise(
         dynamics=dynamics,
         trade=exchange,
         curve=bent,
-        leap=LEAP * _usual_step(np.diff(clean_test.coefficients @ indicators)),
+        leap=LEAP * _usual_step(np.diff(tested.coefficients @ indicators)),
         envelope=Envelope.of(Smoother(time, TREND_S / 60).innovations(smoothed)),
         **{
             name: each.model_copy(update={"coefficients": each.coefficients[used]})
@@ -199,7 +199,7 @@ def optimise(
     figures |= {"indicators": len(model.indicators), "memory": dynamics.memory}
     figures |= {"delay_min": dynamics.delay, "smoothing_min": dynamics.smoothing}
     if bent:
-        figures |= {"skill": _skill(design, clean_test)[0], "later_error": _rms(clean_test.misses)}
+        figures |= {"skill": _skill(design, tested)[0], "later_error": _rms(tested.misses)}
         figures["locality"] = bent.model.locality.width
     return Outcome(model, Why.SOFT_KEPT() if kept else Why.SOFT_LEARNT(), figures)
 
@@ -217,11 +217,9 @@ def _without_jumps(indicators: Array, after_gap: NDArray[np.bool_]) -> Array:
 def _usual_step(steps: Array) -> float:
     """The largest, but for one in a hundred."""
     moves = np.abs(steps[steps != 0])
-    return (
-        float(np.quantile(moves[:: len(moves) // 2000 + 1], 0.99, method="lower"))
-        if len(moves)
-        else 0.0
-    )
+    if not len(moves):
+        return 0.0
+    return float(np.quantile(moves[:: len(moves) // 2000 + 1], 0.99, method="lower"))
 
 
 def _seen(

@@ -66,7 +66,7 @@ class SoftSensor:
 
     @property
     def is_suspect(self) -> bool:
-        """Whether a fault is creeping in. It has then moved the estimate, and may go on doing so."""
+        """Whether a fault is creeping in. It has moved the estimate, and may go on doing so."""
         return self._indicators.creeps
 
     def estimate(self, now: float) -> Estimate | None:

@@ -41,7 +41,8 @@ class Estimator:
         self._taken: deque[tuple[Measurement, Filters]] = deque()
         """Each measurement, with the filter as it was before."""
         self._soft_restarted, self._analysed = True, 0.0
-        self._suspect, self._say = False, USUAL_TRUST
+        self._suspect = self.contradicts_soft = False
+        self._weight = USUAL_TRUST
         """The weight of the filter that hears the soft sensor. It follows the trust in that."""
         self.soft_figures: dict[str, float] = {}
         """The ash that the indicators see now, as this estimator has it, while it hears them."""
@@ -84,6 +85,7 @@ class Estimator:
             self._take_soft(situation)
         if deaf or not soft.is_live(view.now):
             self.soft_figures = {}
+        self.contradicts_soft = bool(self._filter.contradicted and soft.model.answer)
 
         # Until a result has come, the level is an assumption and no forecast.
         is_known = forward.is_learnt and self.time > -math.inf
@@ -94,10 +96,6 @@ class Estimator:
             kept = math.exp(-view.dt / self._dynamics.lag_s)
             self.coming_ash = ash + kept * ((self.coming_ash or ash) - ash)
         return news
-
-    @property
-    def contradicts_soft(self) -> bool:
-        return self._filter.contradicted
 
     def ash_at(self, doses: Iterable[float], load: float = 0.0) -> float:
         """The clean ash that these log doses would give at this log load, on the usual feed."""
@@ -170,17 +168,18 @@ class Estimator:
                 self.soft_figures = self._soft_figures(answer, end, soft.model.clean.error)
         # Trust falls at once on a result, as the level does. On a fault it fades, to spare a bump.
         trust, kept = self._filter.trust, math.exp(-row_s / tuning.SETTLING_S)
-        self._say = min(self._say * kept, trust) if self._suspect else trust
+        self._weight = min(self._weight * kept, trust) if self._suspect else trust
         self._keep(self._filter)
 
     def _soft_figures(self, answer: AshResponse, time: float, error: float) -> dict[str, float]:
         """The variance of the mean of two filters grows with their disagreement."""
         dynamics, (blind, seeing, trust, _) = self._dynamics, self._filter
         seen = self._trace.seen(time, 0, answer.timing)
-        assert seeing and seen
-        low, high = self._level_of(blind), self._level_of(seeing)
-        ash = low + trust * (high - low) + dot(self.directions.gains, seen.doses)
-        variance = trust * (seeing.variance(time, dynamics) + (1 - trust) * (high - low) ** 2)
+        seeing = seeing or blind  # A result of a later sample may have dropped it.
+        assert seen
+        unaided, aided = self._level_of(blind), self._level_of(seeing)
+        ash = unaided + trust * (aided - unaided) + dot(self.directions.gains, seen.doses)
+        variance = trust * (seeing.variance(time, dynamics) + (1 - trust) * (aided - unaided) ** 2)
         variance += (1 - trust) * blind.variance(time, dynamics) + error**2
         ash += self._feed_effect(dynamics.model.clean, seen)
         return {SOFT_ASH: ash, SOFT_ASH_SD: math.sqrt(variance)}
@@ -218,17 +217,17 @@ class Estimator:
 
     def _keep(self, known: Filters) -> None:
         blind, seeing, trust, _ = self._filter = known
-        self.bias, say = blind.bias, min(trust, self._say)
+        self.bias, weight = blind.bias, min(trust, self._weight)
         gains = blind.gains(self._dynamics)
         if seeing:
             gains = [
-                k + say * (seen - k)
+                k + weight * (seen - k)
                 for k, seen in zip(gains, seeing.gains(self._dynamics), strict=True)
             ]
         self.directions = Directions.of(gains, self._dynamics.sides)
         self._level = self._level_of(blind)
         if seeing:
-            self._level += say * (self._level_of(seeing) - self._level)
+            self._level += weight * (self._level_of(seeing) - self._level)
 
     def _level_of(self, known: KalmanFilter) -> float:
         return known.level - dot(self.directions.gains, known.doses)

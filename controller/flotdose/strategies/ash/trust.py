@@ -18,7 +18,6 @@ DOUBTED = 0.3
 """With less trust, the soft sensor's bias is learnt afresh at each result."""
 SUSPECTED = 0.15
 """That is left when a fault creeps into the indicators."""
-
 MODEL_SD = 0.2
 """Both filters miss a result by about this through the errors of their gains and timing."""
 BLUNDER = 0.003
