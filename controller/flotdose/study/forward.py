@@ -55,7 +55,10 @@ def _on_the_same_terms(
     rows = _dosed(table)
     terms, changes = rows.changes(np.arange(len(table) - 1), rows.trend())
     predicted = baselines.predict(replace(table[1:], x=terms, y=changes), first - 1, advance)
-    return {model: table.y[first - 1 : -1] + change for model, change in predicted.items()}
+    # The dose model is bounded too. A short memory of an input that stood still can give any value.
+    reach = 2 * np.maximum.accumulate(np.abs(changes))[first - 2 : -1]
+    last = table.y[first - 1 : -1]
+    return {model: last + change.clip(-reach, reach) for model, change in predicted.items()}
 
 
 def _as_the_service(table: StudyTable, first: int, advance: Callable[[float], None]) -> Array:
