@@ -15,8 +15,9 @@ from flotdose.learning.outcome import Outcome, swarm_of
 from flotdose.learning.response.causes import Causes
 from flotdose.learning.response.identification import response_of
 from flotdose.learning.response.model import AshResponse, ResponseModel, trade
-from flotdose.learning.series import AssaySeries, Noise, Smoother, lead, measure_noise
-from flotdose.learning.soft import regression
+from flotdose.learning.series import AssaySeries, Mask, Noise, Smoother, lead, measure_noise
+from flotdose.learning.soft import curve, regression
+from flotdose.learning.soft.curve import Curve
 from flotdose.learning.soft.regression import MEMORIES, Assays, Design, Dynamics
 from flotdose.model.data import Array, PlainData, StoredArray, usable_scale
 from flotdose.model.kernel import Components
@@ -40,6 +41,8 @@ TREND_S = 2 * 3600.0
 """T² and SPE judge the indicators less their mean over this long, so that drift is no fault."""
 JUMP = 3.0
 """Ash moves smoothly, so a step of this many times an indicator's largest usual one is a fault."""
+LEAP = 2.2
+"""The same for the estimate, whose steps are more nearly normal. That is 5.7 deviations."""
 GAP_MARGIN = 4.0
 """Limits are this much wider after a stop, over which the indicators have drifted unseen."""
 LEAST_SKILL = 0.1
@@ -48,8 +51,6 @@ SURE = 2.0
 """Standard errors by which a challenger must beat the results alone, and the incumbent."""
 HARMFUL = 1.0
 """Good control leaves little to predict, so an incumbent goes only if it is this much worse."""
-RIVAL_ERROR = 1.2
-"""Its error may be this many times that of the response model, which also knows the doses."""
 LEAST_RESPONSE = 0.25
 """An estimate that shows less of a true change than this is taken to show this much."""
 LONGEST_MEMORY_S = 8 * 3600.0
@@ -112,7 +113,11 @@ class SoftModel(PlainData):
     tailings: Inference | None = None
     """Of tailings ash less `trade` times clean ash, which is what the split can change."""
     trade: float = 0.0
+    curve: Curve | None = None
+    """What locally weighted PLS adds to the estimate of clean ash."""
     envelope: Envelope | None = None
+    leap: float | None = None
+    """A larger change of the estimate from one row to the next is a fault."""
     answer: AshResponse | None = None
     """How the estimate of clean ash answers the doses and the feed. Without it, it never steers."""
 
@@ -123,6 +128,8 @@ class Tested(NamedTuple):
     dynamics: Dynamics
     coefficients: Array
     misses: Array
+    added: Array | None = None
+    """What a curve adds to the estimate for each sample."""
 
 
 def optimise(
@@ -147,30 +154,33 @@ def optimise(
     tested, kept = _best(design, dynamics, swarm, names, incumbent, incumbent.clean)
     dynamics, (skill, ahead) = tested.dynamics, _skill(design, tested)
     figures = {"results": results, "skill": skill, "later_error": _rms(tested.misses)}
-    if not (kept or (_proven(skill, ahead) and _rivals(tested, response))):
+    if not (kept or _proven(skill, ahead)):
         return Outcome(SoftModel() if incumbent.clean else None, Why.SOFT_USELESS(), figures)
     lab_noise = response.clean.noise.variance if response else 0.0
-    found = {"clean": _inference(design, tested, lab_noise, incumbent.clean if kept else None)}
+    found = {}
 
     exchange = incumbent.trade if incumbent.tailings else trade(response)
     tailings = _seen(_at_equal_ash(record.samples, exchange), rows, seen, response)
     if len(tailings.time) >= MIN_RESULTS:
         other = design.of(tailings)
         rival = incumbent.tailings if dynamics == incumbent.dynamics else None
-        tested, same = _best(other, dynamics, swarm, names, incumbent, rival)
-        figures["tailings_skill"], ahead = _skill(other, tested)
+        its, same = _best(other, dynamics, swarm, names, incumbent, rival)
+        figures["tailings_skill"], ahead = _skill(other, its)
         if same or _proven(figures["tailings_skill"], ahead):
             own = response.tailings.noise.variance if response and response.tailings else 0.0
             noise = own + exchange**2 * lab_noise
-            found["tailings"] = _inference(other, tested, noise, rival if same else None)
+            found["tailings"] = _inference(other, its, noise, rival if same else None)
 
-    used = np.any([each.coefficients for each in found.values()], axis=0)
+    used = np.any([tested.coefficients, *(each.coefficients for each in found.values())], 0)
+    bent, tested = _curved(design, tested, used, swarm, incumbent.curve)
+    found["clean"] = _inference(design, tested, lab_noise, incumbent.clean if kept else None)
     smoothed = design.smoothed(dynamics.smoothing)[used]
     answer = None
     if response:
         at = np.flatnonzero(np.diff(time // (APART_S / 60), prepend=-1))
         ends = rows.time[seen][at] + settings.control.row_s
         estimates = found["clean"].coefficients[used] @ smoothed[:, at]
+        estimates += bent(smoothed[:, at]) if bent else 0
         series = AssaySeries(ends, estimates, ends, 0 * ends, np.full(len(at), Dating.LIVE_DATED))
         answer = response_of(series, Causes(rows, settings, response.inputs), swarm, response.clean)
     model = SoftModel(
@@ -178,6 +188,8 @@ def optimise(
         indicators=tuple(np.array(names)[used].tolist()),
         dynamics=dynamics,
         trade=exchange,
+        curve=bent,
+        leap=LEAP * _usual_step(np.diff(tested.coefficients @ indicators)),
         envelope=Envelope.of(Smoother(time, TREND_S / 60).innovations(smoothed)),
         **{
             name: each.model_copy(update={"coefficients": each.coefficients[used]})
@@ -186,6 +198,9 @@ def optimise(
     )
     figures |= {"indicators": len(model.indicators), "memory": dynamics.memory}
     figures |= {"delay_min": dynamics.delay, "smoothing_min": dynamics.smoothing}
+    if bent:
+        figures |= {"skill": _skill(design, tested)[0], "later_error": _rms(tested.misses)}
+        figures["locality"] = bent.model.locality.width
     return Outcome(model, Why.SOFT_KEPT() if kept else Why.SOFT_LEARNT(), figures)
 
 
@@ -194,11 +209,17 @@ def _without_jumps(indicators: Array, after_gap: NDArray[np.bool_]) -> Array:
     margin = np.where(after_gap, GAP_MARGIN, 1)
     for values in indicators:
         steps = np.diff(values)
-        if len(moves := np.abs(steps[steps != 0])):
-            usual = np.quantile(moves[:: len(moves) // 2000 + 1], 0.99, method="lower")
-            if (jumps := np.abs(steps) > JUMP * usual * margin).any():
-                values[1:] -= (steps * jumps).cumsum()
+        if (jumps := np.abs(steps) > JUMP * _usual_step(steps) * margin).any():
+            values[:-1] += (steps * jumps)[::-1].cumsum()[::-1]  # The newest stay as they are.
     return indicators
+
+
+def _usual_step(steps: Array) -> float:
+    """The largest, but for one in a hundred."""
+    moves = np.abs(steps[steps != 0])
+    if not len(moves):
+        return 0.0
+    return float(np.quantile(moves[:: len(moves) // 2000 + 1], 0.99, method="lower"))
 
 
 def _seen(
@@ -253,6 +274,18 @@ def _best(
     return (challenger, False) if wins else (kept, True)
 
 
+def _curved(
+    design: Design, tested: Tested, used: Mask, swarm: Swarm, incumbent: Curve | None
+) -> tuple[Curve | None, Tested]:
+    """A curve is taken only if it clearly predicts the later results better."""
+    dynamics, coefficients, misses, _ = tested
+    if found := curve.learn(design, dynamics, coefficients, used, swarm, incumbent):
+        left = misses - design.changes(dynamics.memory, found.at_samples)[-len(misses) :]
+        if lead(left, misses) > SURE:
+            return found.curve, Tested(dynamics, coefficients, left, found.at_samples)
+    return None, tested
+
+
 def _skill(design: Design, tested: Tested) -> tuple[float, float]:
     """The part of the squared error that the indicators remove, and the same in standard errors."""
     later = slice(-len(tested.misses), None)
@@ -264,31 +297,21 @@ def _proven(skill: float, ahead: float) -> bool:
     return skill >= LEAST_SKILL and ahead > SURE
 
 
-def _rivals(tested: Tested, response: ResponseModel | None) -> bool:
-    """Indicators that only echo the feed have skill too, but add nothing to the model of it."""
-    if not response:
-        return True
-    noise, drift = (
-        response.clean.noise.variance,
-        response.clean.noise.drift_per_s * response.clean.period_s,
-    )
-    innovation = math.sqrt(noise + math.sqrt(noise * drift) + drift)
-    return _rms(tested.misses) < RIVAL_ERROR * innovation
-
-
 def _inference(
     design: Design, tested: Tested, lab_noise: float, kept: Inference | None
 ) -> Inference:
-    dynamics, coefficients, misses = tested
+    dynamics, coefficients, misses, added = tested
+    added = np.zeros(len(design.sampled.time)) if added is None else added
     x, y, _ = design.table(dynamics)
-    estimated, later = x @ coefficients, slice(-len(misses), None)
+    estimated = x @ coefficients + design.changes(dynamics.memory, added)
+    later = slice(-len(misses), None)
     # The lab's noise is in y twice: in the result, and averaged in ȳ.
     share = math.tanh(0.5 / dynamics.memory) if dynamics.memory else 1
     true = max(y.var() - (1 + share) * lab_noise, estimated.var())
     response = kept.response if kept else max(float(estimated.var() / true), LEAST_RESPONSE)
 
-    time, value, _ = design.assays
-    bias = value - coefficients @ design.at(time, dynamics) / response
+    time, value, _ = design.sampled
+    bias = value - (coefficients @ design.at(time, dynamics) + added) / response
     variance, drift_per_s = measure_noise(60 * time[later], bias[later], 1, LONGEST_MEMORY_S)
     flattered = max(_rms(misses) / _rms((y - estimated)[later]), 1) ** 2
     return Inference(

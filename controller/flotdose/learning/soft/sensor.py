@@ -38,7 +38,7 @@ class Inferred(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """It is the ash that the indicators see now, with the bias that the results have shown."""
+    """The ash that the indicators see now. While an estimator hears them, its own is shown."""
 
     clean: float
     sd: float
@@ -59,10 +59,15 @@ class SoftSensor:
         self.conditions: list[Condition] = []
         self._indicators, self._gap_s = Indicators(self.model), GAP_S
         self._anew, self._failed = True, False
-        self._clean_bias = self._tailings_bias = math.nan
+        self._clean_bias = self._tailings_bias = self._curve = math.nan
 
     def is_live(self, now: float) -> bool:
         return not self._anew and now - self._indicators.time <= self._gap_s
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether a fault is creeping in. It has moved the estimate, and may go on doing so."""
+        return self._indicators.creeps
 
     def estimate(self, now: float) -> Estimate | None:
         model = self.model
@@ -84,9 +89,8 @@ class SoftSensor:
             self._adopt(model)
         if self._failed:
             return
-        if not (model.clean and view.settled):
+        if not model.clean:  # A stop does not clear a fault, or the alarm would come and go.
             self.conditions = []
-        if not model.clean:
             return
         self._gap_s = max(GAP_S, 2.5 * settings.control.row_s)
         for row in view.rows:
@@ -112,6 +116,7 @@ class SoftSensor:
             self._tailings_bias = math.nan
         self.model, self._failed = model, False
         self._indicators = self._indicators.under(model)
+        self._curve = self._indicators.curve()
 
     def _take(self, row: Row) -> None:
         changes = self._indicators.changes(row, self._gap_s)
@@ -130,6 +135,8 @@ class SoftSensor:
         assert model.clean
         _, clean, tailings, _ = inferred[-1] if inferred else (0, 0.0, 0.0, 0)
         clean += float(model.clean.coefficients @ changes)
+        before, self._curve = self._curve, self._indicators.curve()
+        clean += 0 if math.isnan(bend := self._curve - before) else bend
         tailings += float(model.tailings.coefficients @ changes) if model.tailings else 0
         while inferred and inferred[-1].time >= time:  # A new model's delay is shorter.
             self._anew |= inferred.pop().anew
