@@ -5,7 +5,7 @@ import time
 
 
 class SystemClock:
-    """It counts on from the wall clock's time at its start, and never jumps."""
+    """A clock that starts at the wall clock's time, and never jumps."""
 
     def __init__(self) -> None:
         self._epoch = time.time() - time.monotonic()

@@ -26,7 +26,7 @@ LEAST_POINTS = 0.005
 
 
 class Explained(NamedTuple):
-    """It is one dose as people see it. The parts add up to the dose even though all are rounded."""
+    """One dose as people see it. The parts add up to the dose even though all are rounded."""
 
     dose: float
     parts: dict[str, float]

@@ -20,7 +20,7 @@ class Severity(IntEnum):
 
 
 class AlarmSpec(NamedTuple):
-    """It is one row of the alarm table."""
+    """One row of the alarm table."""
 
     code: int
     """What the `status` and `alarm` tags show. SCADA pages rely on it: never reuse one."""
@@ -342,7 +342,7 @@ class _Watch:
 
 
 class Annunciator:
-    """It turns conditions into alarms, with delays against chatter."""
+    """The filter that turns conditions into alarms, with delays against chatter."""
 
     def __init__(self) -> None:
         self._watches: dict[tuple[Alarm, str], _Watch] = {}

@@ -1,4 +1,4 @@
-"""These errors are the user's to fix. The command line prints them without a traceback."""
+"""Errors that are the user's to fix. The command line prints them without a traceback."""
 
 
 class InputError(ValueError):

@@ -20,7 +20,7 @@ STAY_OUT_TIMEOUTS = 3
 
 
 class Heartbeat:
-    """It counts our beats, and knows them from another's."""
+    """The counter of our beats, which knows them from another service's."""
 
     def __init__(self) -> None:
         self._value = random.randrange(WRAP)  # two that start together must not count alike

@@ -18,7 +18,7 @@ TYPING_S = 600.0
 
 
 class Inbox:
-    """It pairs each assay with its sampling time, and hands over only the news."""
+    """The readings since the last step, with each assay paired with its sampling time."""
 
     def __init__(self, settings: Settings, wired: frozenset[str], clock: Clock) -> None:
         self._clock = clock

@@ -8,7 +8,7 @@ from flotdose.settings.units import band
 
 
 class Limit(StrEnum):
-    """These limits can bind a dose."""
+    """The limits that can bind a dose."""
 
     PUMP_MIN = "pump min"
     PUMP_MAX = "pump max"

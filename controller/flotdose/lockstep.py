@@ -20,7 +20,7 @@ PACE_FRAMES = 4
 
 
 class InlineRunner:
-    """It searches within the step, so that the same data always give the same decisions."""
+    """A runner that searches within the step, so that the same data give the same decisions."""
 
     def submit(self, search: Callable[[], Outcomes], /) -> Future[Outcomes]:
         future: Future[Outcomes] = Future()
@@ -32,7 +32,7 @@ class InlineRunner:
 
 
 class Lockstep:
-    """It stands in for the service and the PLC around one controller."""
+    """A stand-in for the service and the PLC around one controller."""
 
     def __init__(self, settings: Settings, *, auto: bool, strategy: Strategy | None = None) -> None:
         """With `auto` the controller is enabled, and its setpoints are the doses in use."""

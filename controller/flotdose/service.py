@@ -18,7 +18,7 @@ CATCH_UP_S = 5.0
 
 
 class Outbox:
-    """It sends a cycle's values, with one write in flight on each link and nothing queued."""
+    """The sender of a cycle's values, with one write in flight on each link and nothing queued."""
 
     def __init__(self, links: Sequence[Link]) -> None:
         # Only one link has the heartbeat. It goes last, as it waits for the others.
@@ -73,7 +73,7 @@ async def _write(link: Link, values: Mapping[str, float]) -> Mapping[str, str]:
 
 
 class Service:
-    """It runs the links and the cycle until it is cancelled."""
+    """The links and the control cycle, which run until they are cancelled."""
 
     def __init__(
         self,
@@ -108,9 +108,9 @@ class Service:
         late_s = max(0.0, now - due)
         cut_off = [tag for link in self._links if not link.connected for tag in link.tags]
         news = self.inbox.take(now, self.controller.settings, cut_off)
-        barred = self._after_pause(now, late_s) or self._bar(now, cut_off)
-        decision = self.controller.step(now, news, self._faults(late_s), cut_off, barred)
-        self.outbox.send({} if barred else outputs(decision), beats=decision.beats, tasks=tasks)
+        inhibit = self._after_pause(now, late_s) or self._inhibit(now, cut_off)
+        decision = self.controller.step(now, news, self._faults(late_s), cut_off, inhibit)
+        self.outbox.send({} if inhibit else outputs(decision), beats=decision.beats, tasks=tasks)
         await asyncio.sleep(0)  # lets the writes leave before the bookkeeping
 
         links = {link.name: link.connected for link in self._links}
@@ -127,7 +127,7 @@ class Service:
         why, until = self._pause
         return why if now < until else None
 
-    def _bar(self, now: float, cut_off: Sequence[str]) -> Reason | None:
+    def _inhibit(self, now: float, cut_off: Sequence[str]) -> Reason | None:
         """Two services would write in turn, so one that hears another's heartbeat stays out."""
         if not any(tags.HEARTBEAT in link.tags for link in self._links):
             return None

@@ -109,15 +109,15 @@ def yield_per_point(feed: float, clean: float, tailings: float) -> float:
     return max(feed - clean, LEAST_APART) / max(max(tailings, feed) - clean, LEAST_APART) ** 2
 
 
-def yield_per_ash(feed: Any, clean: Any, tailings: Any, trade: float) -> Any:
-    """What a point of clean ash adds to the yield, as tailings ash rises by `trade` with it."""
+def yield_per_ash(feed: Any, clean: Any, tailings: Any, gain_ratio: float) -> Any:
+    """What a point of clean ash adds to the yield, as tailings ash rises with it."""
     fraction = clean_yield(feed, clean, tailings)
-    return (fraction + trade * (1 - fraction)) / np.maximum(tailings - clean, LEAST_APART)
+    return (fraction + gain_ratio * (1 - fraction)) / np.maximum(tailings - clean, LEAST_APART)
 
 
-def at_target(tailings: Ash, clean: Ash, target: float, trade: float) -> Ash:
+def at_target(tailings: Ash, clean: Ash, target: float, gain_ratio: float) -> Ash:
     """The tailings ash that would have come, had the doses put clean ash on `target`."""
-    return tailings - trade * (clean - target)
+    return tailings - gain_ratio * (clean - target)
 
 
 def bill_in_points(

@@ -110,7 +110,7 @@ def test_yield_and_money_are_those_worked_out_by_hand(tmp_path, penalties, rise)
     found = {
         k: np.median(v) for k, v in earnings.of(Spreads(0.6 * ones, 0.3 * ones, 0, ones)).items()
     }
-    # The yield is 35/50. At the typical trade of 4, a point of ash adds (0.7 + 4 × 0.3) / 50.
+    # The yield is 35/50. At the typical ratio of 4, a point of ash adds (0.7 + 4 × 0.3) / 50.
     assert found["target_rise"] == pytest.approx(rise)
     assert found["yield_points"] == pytest.approx(3.8 * rise, rel=0.01)
     reagent = 700 * 60 * 0.83 / 48 / 1000 * 5 * np.expm1(rise / 4)

@@ -15,7 +15,7 @@ import pytest
 
 from flotdose.control.modes import Mode
 from flotdose_adapters.journal.database import VERSION, opened
-from flotdose_adapters.journal.records import TABLES, Added, Event, Remembered, Worded
+from flotdose_adapters.journal.records import TABLES, Added, Event, ReasonCoded, Remembered
 from tests.journal.bank import HOUR, START, Bank
 from tests.processes import invoked
 
@@ -40,7 +40,7 @@ async def test_a_stored_journal_resumes_reports_and_goes_on(tmp_path, version):
         assert (len(record.rows.time), len(record.manual_rows.time)) == (240, 180)
         assert (await bank.advance(600)).mode is Mode.AUTO
         assert bank.controller.learner.models.dose  # as stored, or learnt again from the rows
-    assert "journal_failed" not in bank.raised and bank.stored(Worded)
+    assert "journal_failed" not in bank.raised and bank.stored(ReasonCoded)
 
 
 async def test_the_first_release_resumes_with_its_baseline_correction_and_g_t(tmp_path):

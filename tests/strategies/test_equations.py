@@ -147,7 +147,7 @@ def test_9_the_two_product_formula():
 
 
 def test_tailings_that_came_with_too_much_clean_ash_count_for_less():
-    assert at_target(60.0, 11.0, 10.5, trade=4) == 58
+    assert at_target(60.0, 11.0, 10.5, gain_ratio=4) == 58
 
 
 def test_10_the_belief_finds_the_parabola_and_its_coupling_to_the_coals_demand():
@@ -174,7 +174,7 @@ def test_12_a_blocks_score():
     block = Block(0)
     block.ran_s, block.bills, block.splits = 7200, [0.4, 0.6], [0.3]
     block.results = {"clean_ash": {0: 10.8, 1: 11.2}, "tailings_ash": {0: 61, 1: 63}}
-    # The trade is 9 / 3, so S = 62 − 3 (11 − 10.5) − 0.5.
+    # The ratio is 9 / 3, so S = 62 − 3 (11 − 10.5) − 0.5.
     assert block.score(model_with(), target=10.5).points == pytest.approx(60)
 
 
@@ -182,7 +182,7 @@ def test_13_incremental_ash():
     model, fraction = model_with(), Estimate(0.7, 0.7, 0.7)
     assert incremental_ash(model, fraction, 10, 60) is None  # The tailings' gain is only assumed.
     model = model.model_copy(update={"tailings": model.tailings.model_copy(update={"timed": 1})})
-    # The trade is 3, so 0.01 more clean ash takes the tailings to 60.03.
+    # The ratio is 3, so 0.01 more clean ash takes the tailings to 60.03.
     more = clean_yield(25, 10.01, 60.03)
     ash = incremental_ash(model, fraction, 10, 60)
     assert ash.best == pytest.approx((more * 10.01 - 7) / (more - 0.7), abs=0.03)

@@ -15,8 +15,8 @@ from numpy.random import Generator
 
 from flotdose import value
 from flotdose.learning.response.causes import STEP_S
-from flotdose.learning.response.identification import MIN_RESULTS, TRADE_SD
-from flotdose.learning.response.model import trade
+from flotdose.learning.response.identification import GAIN_RATIO_SD, MIN_RESULTS
+from flotdose.learning.response.model import gain_ratio
 from flotdose.learning.series import AssaySeries, period_of
 from flotdose.model.data import Array
 from flotdose.settings import units
@@ -34,7 +34,7 @@ MOST_Z = 1.645
 """Where ash seldom nears the limit, the rise keeps today's 95th percentile instead."""
 TAILINGS_RANGE = 45.0, 75.0
 """Tailings that nobody assays are taken to lie in this range of ash."""
-TRADE_DOUBT = 0.15
+GAIN_RATIO_DOUBT = 0.15
 """Where tailings are assayed, a point of ash is worth what the gains say, to at best this part."""
 
 
@@ -171,9 +171,9 @@ class Earnings:
         assert target
         feed, tailings = (self._results[name].value for name in (FEED_ASH, TAILINGS_ASH))
         doubt = math.hypot(
-            TRADE_DOUBT, model.gain_error if len(tailings) > MIN_RESULTS else TRADE_SD
+            GAIN_RATIO_DOUBT, model.gain_error if len(tailings) > MIN_RESULTS else GAIN_RATIO_SD
         )
-        traded: Any = trade(model) * random.lognormal(0, doubt, count)
+        ratios: Any = gain_ratio(model) * random.lognormal(0, doubt, count)
         usual = np.median(tailings) if len(tailings) else target.usual_tailings_ash
         tailings = np.full(count, usual) if usual else random.uniform(*TAILINGS_RANGE, count)
         if 0 < self._weighed < 1:
@@ -184,7 +184,7 @@ class Earnings:
             feed = target.typical_feed_ash + value.FEED_ASH_DOUBT * random.uniform(-1, 1, count)
         return (
             value.clean_yield(feed, ash, tailings),
-            value.yield_per_ash(feed, ash, tailings, traded),
+            value.yield_per_ash(feed, ash, tailings, ratios),
             model.gain * random.lognormal(0, model.gain_error, count),
         )
 

@@ -21,9 +21,9 @@ from flotdose.intake.window import WindowCopy
 from flotdose.learning.learner import Models
 from flotdose.learning.response.causes import STEP_S, Causes, Places
 from flotdose.learning.response.identification import START_UP_S
-from flotdose.learning.response.model import ResponseModel, log
+from flotdose.learning.response.model import ResponseModel
 from flotdose.learning.response.timing import USUAL_LAG_S
-from flotdose.learning.series import AssaySeries, Smoother, period_of, without_outliers
+from flotdose.learning.series import AssaySeries, Smoother, log, period_of, without_outliers
 from flotdose.lockstep import Lockstep
 from flotdose.model.data import Array
 from flotdose.settings.schema import Settings

@@ -41,7 +41,7 @@ NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
 class Wanted(NamedTuple):
-    """These are the forms in which a study is to be given."""
+    """The forms in which a study is to be given."""
 
     as_json: bool
     predictions: Path | None

@@ -1,4 +1,4 @@
-"""This is the `flotdose` command. Each subcommand is the `command` of its own module."""
+"""The `flotdose` command. Each subcommand is the `command` of its own module."""
 
 import importlib
 import io
@@ -20,7 +20,7 @@ COMMANDS = {
     "Study your history": {
         "example": "Write a simulated history file to try these commands on.",
         "inspect": "Show what was read from history files.",
-        "evaluate": "Find out whether the model predicts your plant's doses.",
+        "evaluate": "Find out whether a history shows how ash answers the doses.",
         "init": "Propose a config, from history files if you have them.",
         "replay": "Advise over recorded data, or in lockstep with another program.",
         "benefit": "Estimate what auto would earn, and plan the trial that proves it.",
@@ -51,7 +51,7 @@ COMMANDS = {
 
 
 class Commands(click.Group):
-    """It imports a subcommand only to run it, and prints a user's error without a traceback."""
+    """A group that imports a subcommand only to run it, and prints errors without a traceback."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for group in COMMANDS.values() for name in group]

@@ -31,7 +31,7 @@ UNITS = "Check its unit and scale"
 
 
 class Heard:
-    """This `ports.Sink` keeps each tag's last value."""
+    """A `ports.Sink` that keeps each tag's last value."""
 
     def __init__(self) -> None:
         self.values: dict[str, float | None] = {}

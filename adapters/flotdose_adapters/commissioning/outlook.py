@@ -25,7 +25,7 @@ WELL_KNOWN = 0.15
 
 
 class Outlook(NamedTuple):
-    """It holds an answer, its reasons, and their figures."""
+    """An answer, its reasons, and their figures."""
 
     answer: str
     reasons: list[str]

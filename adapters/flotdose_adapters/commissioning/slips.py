@@ -19,7 +19,7 @@ BEAT_S = 2.5
 
 
 class Slip(NamedTuple):
-    """This is what another way of reading would do for a tag or, without one, for a device."""
+    """What another way of reading would do for a tag or, without one, for a device."""
 
     tag: str | None
     text: str

@@ -28,7 +28,7 @@ from flotdose_adapters.links.sparkplug.config import SparkplugConfig
 
 
 class Config(Settings):
-    """It describes one flotation bank."""
+    """The config of one flotation bank."""
 
     history: HistoryConfig = HistoryConfig()
     journal: JournalSection = JournalSection()

@@ -25,7 +25,7 @@ Status = dict[str, Any]
 
 
 class Bank:
-    """It follows one service from a thread of its own, so that one that hangs delays no other."""
+    """One service, followed from a thread of its own so that one that hangs delays no other."""
 
     def __init__(self, path: Path) -> None:
         self.name, self._path = path.stem, path

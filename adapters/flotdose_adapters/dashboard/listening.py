@@ -16,7 +16,7 @@ from flotdose.errors import ConfigError
 
 
 class Listener(NamedTuple):
-    """It is a bound socket, with the names that the dashboard answers to."""
+    """A bound socket, with the names that the dashboard answers to."""
 
     socket: socket.socket
     tls: ssl.SSLContext | None

@@ -1,4 +1,4 @@
-"""These are the dashboard's addresses. Only one takes a post, and that takes a sample."""
+"""The dashboard's routes. Only one takes a post, and that takes a sample."""
 
 import asyncio
 import logging
@@ -39,7 +39,7 @@ log = structlog.get_logger()
 
 
 class Worker:
-    """It does one kind of slow work in turn, so that the live values never wait for it."""
+    """A thread for one kind of slow work, so that the live values never wait for it."""
 
     def __init__(self, name: str) -> None:
         self.thread = ThreadPoolExecutor(1, name)
@@ -63,7 +63,7 @@ class Worker:
 
 
 class Dashboard:
-    """It answers each request from the banks' last statuses, or from their journals."""
+    """The request handlers, which answer from the banks' last statuses or their journals."""
 
     def __init__(self, banks: Mapping[str, Bank], logins: Logins, proxy: str | None = None) -> None:
         self._banks, self._logins, self._proxy = banks, logins, proxy

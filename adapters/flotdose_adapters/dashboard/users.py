@@ -79,7 +79,7 @@ def set_user(path: Path, name: str, password: str | None) -> None:
 
 
 class Logins:
-    """It checks logins against the file as it is now. Call `check` from one thread."""
+    """The check of logins against the file as it is now. Call `check` from one thread."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path

@@ -1,4 +1,4 @@
-"""This is the `[journal]` section."""
+"""The `[journal]` section."""
 
 from pydantic import Field
 
@@ -7,7 +7,7 @@ from flotdose_adapters.paths import ConfigPath
 
 
 class JournalSection(Section):
-    """This section says what the service keeps on disk."""
+    """What the service keeps on disk."""
 
     directory: ConfigPath | None = None
     """The state directory. Unset, that of /etc/flotdose/NAME.toml is /var/lib/flotdose/NAME,

@@ -31,8 +31,8 @@ from flotdose_adapters.journal.records import (
     Decided,
     Estimated,
     Modelled,
+    ReasonCoded,
     Record,
-    Worded,
 )
 
 JOURNAL = "journal.sqlite"
@@ -59,7 +59,7 @@ class Garbled(Exception):
 
 
 class Database:
-    """It is one open journal."""
+    """One open journal."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
@@ -236,7 +236,7 @@ def prune(database: Database, settings: Settings, retention_days: float) -> None
         database.nth_newest(Row, math.ceil(retention_s / settings.control.row_s)),
     )
     window = settings.learning.window_rows
-    for kind in (Decided, Alarmed, Modelled, Estimated, Worded):
+    for kind in (Decided, Alarmed, Modelled, Estimated, ReasonCoded):
         database.delete(kind, min(horizon, database.nth_newest(kind, 1)))
     database.delete(Configured, database.nth_newest(Configured, 1, horizon))  # That one still held.
     database.delete(Assayed, min(horizon, database.nth_newest(Assayed, window)))

@@ -24,8 +24,8 @@ from flotdose_adapters.journal.records import (
     Alarmed,
     Decided,
     Labels,
+    ReasonCoded,
     Remembered,
-    Worded,
 )
 from flotdose_adapters.journal.terms import Terms, terms_between
 from flotdose_adapters.journal.trend import Trend
@@ -39,7 +39,7 @@ Line = dict[str, str]
 
 
 class Period:
-    """It reads the records between two times."""
+    """The records between two times."""
 
     def __init__(self, database: Database, ledger: Ledger, start: float, end: float) -> None:
         self.ledger, self.start, self.end = ledger, start, end
@@ -78,9 +78,9 @@ class Period:
     def translations(self) -> dict[str, str]:
         """The English of the period's reasons and alarm details, in the current language."""
         found = {text: tr(text) for text in WORDING.values() if "{" not in text}
-        if self._database.has(Worded):
+        if self._database.has(ReasonCoded):
             reasons = TypeAdapter(Reason)
-            for _, english, code in self._database.read(Worded, self.start, self.end):
+            for _, english, code in self._database.read(ReasonCoded, self.start, self.end):
                 with suppress(ValueError, KeyError, TypeError):  # another release gave the reason
                     found[english] = words(reasons.validate_python(code))
         return found

@@ -34,9 +34,9 @@ from flotdose_adapters.journal.records import (
     Estimated,
     Labels,
     Modelled,
+    ReasonCoded,
     Record,
     Remembered,
-    Worded,
 )
 from flotdose_adapters.wording import words
 
@@ -50,7 +50,7 @@ STOP_S = 5.0
 
 
 class JournalWriter:
-    """It writes in the background, and keeps a bounded backlog while the disk fails."""
+    """A background writer, which keeps a bounded backlog while the disk fails."""
 
     def __init__(self, path: Path, prune: Callable[[Database], None]) -> None:
         self._path, self._prune = path, prune
@@ -129,7 +129,7 @@ class JournalWriter:
 
 
 class Recorder:
-    """This observer turns cycles into records."""
+    """The observer that turns cycles into records."""
 
     def __init__(
         self, controller: Controller, writer: JournalWriter, scales: Scales, rescaled: Rescaled
@@ -159,9 +159,9 @@ class Recorder:
         for (alarm, subject, detail), raised in decision.alarm_changes:
             yield Alarmed(utc, str(alarm), subject, words(detail), raised)
             if raised and isinstance(detail, Reason):
-                yield Worded(utc, words(detail), detail)
+                yield ReasonCoded(utc, words(detail), detail)
         if self._before is None or decision.mode_reason != self._before.mode_reason:
-            yield Worded(utc, words(decision.mode_reason), decision.mode_reason)
+            yield ReasonCoded(utc, words(decision.mode_reason), decision.mode_reason)
         search = decision.reoptimised
         if search and any(outcome.model for outcome in search.outcomes.values()):
             yield Modelled(utc, search.trigger, search.models)

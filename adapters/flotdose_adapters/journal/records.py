@@ -107,7 +107,7 @@ class Event(NamedTuple):
     """The file that it was imported from."""
 
 
-class Worded(NamedTuple):
+class ReasonCoded(NamedTuple):
     """The reason behind the English of a decision or an alarm is recorded, to translate it by."""
 
     time: float
@@ -115,7 +115,7 @@ class Worded(NamedTuple):
     code: Any
 
 
-Added = Estimated | Entered | Worded
+Added = Estimated | Entered | ReasonCoded
 """A journal that only release 0.1 has written lacks the tables of these."""
 Record = Row | Assayed | Decided | Alarmed | Modelled | Configured | Remembered | Added | Event
 
@@ -129,7 +129,7 @@ TABLES: dict[type, str] = {
     Remembered: "memory",
     Estimated: "estimates",
     Entered: "entries",
-    Worded: "reasons",
+    ReasonCoded: "reasons",
     Event: "events",
 }
 JSON_FIELDS = frozenset({"values", "doses", "alarms", "models", "settings", "memory", "code"})

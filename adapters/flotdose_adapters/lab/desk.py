@@ -129,7 +129,7 @@ def desk_of(config_path: Path, directory: Path) -> Desk:
 
 
 class Session:
-    """It turns entries into events, while nobody else can write."""
+    """A transaction that turns entries into events, while nobody else can write."""
 
     def __init__(self, desk: Desk, known: list[Event], highest: int, by: str, now: float) -> None:
         self.events: list[Event] = []

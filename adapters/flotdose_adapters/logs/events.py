@@ -38,7 +38,7 @@ def _round(value: Any) -> Any:
 
 
 class EventLog:
-    """It logs what changes: the mode, the grade, the basis of the advice, alarms and models."""
+    """The log of what changes: the mode, the basis of the advice, alarms and models."""
 
     def __init__(self) -> None:
         self._mode: Mode | None = None
@@ -78,7 +78,7 @@ class EventLog:
 
 
 class DoseLog:
-    """It logs the doses and what they rest on, each minute and on a material change."""
+    """The log of the doses and what they rest on, each minute and on a material change."""
 
     def __init__(self) -> None:
         self._logged: Decision | None = None
@@ -125,7 +125,7 @@ class DoseLog:
 
 
 class HealthLog:
-    """It logs a line every quarter of an hour that says whether all is well."""
+    """A log line every quarter of an hour that says whether all is well."""
 
     def __init__(self) -> None:
         self._logged_at: float | None = None

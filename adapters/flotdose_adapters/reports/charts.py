@@ -33,7 +33,7 @@ class Series(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    """It is a series as an SVG path. A dot is a stroke of no length, with a round or square cap."""
+    """A series as an SVG path. A dot is a stroke of no length, with a round or square cap."""
 
     style: str
     name: str
@@ -42,7 +42,7 @@ class Drawn(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """It is one panel of the trends."""
+    """One panel of the trends."""
 
     title: str
     ticks: list[Tick]
@@ -52,7 +52,7 @@ class Chart(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """It is all that charts.html needs."""
+    """All that charts.html needs."""
 
     steps: Steps
     charts: list[Chart]

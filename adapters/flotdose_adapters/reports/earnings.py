@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flotdose import value
-from flotdose.learning.response.model import ResponseModel, trade
+from flotdose.learning.response.model import ResponseModel, gain_ratio
 from flotdose.strategies.ash.incremental import incremental_ash
 from flotdose.value import Estimate
 from flotdose_adapters.explaining import incremental
@@ -53,13 +53,15 @@ def earnings(
         "shifts": [table.line(_title(lot), [lot]) for lot in lots.all[-SHIFTS_SHOWN:]],
         "advice": {
             name: {
-                "before": _against(before, lots.timeline, each, trade(model)) if before else None,
+                "before": _against(before, lots.timeline, each, gain_ratio(model))
+                if before
+                else None,
                 "headroom": _headroom(lots, each),
                 "incremental": _incremental(each, model),
             }
             for name, each in grades.items()
         },
-        "trade": trade(model),
+        "trade": gain_ratio(model),
         "assumed": any(lot.fraction.low < lot.fraction.high for lot in known),
         "unpriced": len(currencies) < len(lots.all),
     }

@@ -40,9 +40,9 @@ class Lot(NamedTuple):
 class Lots:
     """The lots of a timeline, each appraised on the terms that were in force."""
 
-    def __init__(self, timeline: Timeline, trade: float) -> None:
+    def __init__(self, timeline: Timeline, gain_ratio: float) -> None:
         assert timeline.settings.target
-        self.timeline, self._trade = timeline, trade
+        self.timeline, self._gain_ratio = timeline, gain_ratio
         self._feed = timeline.feed_ash()
         self._typical = timeline.settings.target.typical_feed_ash
         if np.isfinite(self._feed).any():  # Other days' assays are a better guess.
@@ -75,7 +75,7 @@ class Lots:
             reject = ((feed if feed > 0 else self._typical) - y[0] * clean) / (1 - y[0])
         feeds, bottom = y * clean + (1 - y) * reject, spec.target - spec.tolerance
         on_target, at_bottom = (
-            value.clean_yield(feeds, ash, value.at_target(reject, clean, ash, self._trade))
+            value.clean_yield(feeds, ash, value.at_target(reject, clean, ash, self._gain_ratio))
             for ash in (spec.target, bottom)
         )
         # Yield bends with ash, so a lot far over the limit needs the chord, not the tangent.
@@ -90,7 +90,7 @@ class Lots:
             tailings=tailings,
             fraction=fraction,
             yield_on_target=on_target[0],
-            yield_per_ash=value.yield_per_ash(feeds[0], clean, reject, self._trade),
+            yield_per_ash=value.yield_per_ash(feeds[0], clean, reject, self._gain_ratio),
             reagent_cost=cost,
             value=Estimate(*(worth if clean > 0 else y * math.nan)),
         )

@@ -25,7 +25,7 @@ STYLES = {
 
 
 class ReplayPage:
-    """It keeps only the points that it will draw."""
+    """The page of a replay, which keeps only the points that it will draw."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from flotdose.learning.response.model import trade
+from flotdose.learning.response.model import gain_ratio
 from flotdose.settings.signals import CLEAN_ASH_LAB
 from flotdose.strategies.ash.strategy import saved_proof
 from flotdose_adapters.explaining import proved
@@ -31,7 +31,7 @@ def shift_page(name: str, period: Period, before: Period | None = None) -> str:
     hours = (period.end - period.start) / 3600
     translations, memory, target = period.translations(), period.memory(), period.settings.target
     changes = list(_mode_changes(timeline, translations))
-    lots = Lots(timeline, trade(memory.models.response)) if target else None
+    lots = Lots(timeline, gain_ratio(memory.models.response)) if target else None
     grades = dict.fromkeys(each.grade for each in timeline.terms if target and target.probe_split)
     spreads = sorted({t for each in timeline.terms if (t := each.contract.tolerance) > 0})
     return page.render(

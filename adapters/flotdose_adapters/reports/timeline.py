@@ -24,7 +24,7 @@ CHECKS = 9
 
 
 class Timeline:
-    """It holds what the shift report draws and counts."""
+    """What the shift report draws and counts."""
 
     def __init__(self, period: Period) -> None:
         self.period, self.settings = period, period.settings

@@ -26,7 +26,7 @@ MAX_CLIENTS = 32
 
 
 class Console:
-    """This observer serves `status`, `lab`, `grade` and `reload`."""
+    """The observer that serves `status`, `lab` and `reload`."""
 
     def __init__(
         self, controller: Controller, reloader: Reloader | None, follower: Follower

@@ -14,7 +14,7 @@ from flotdose_adapters.runtime.locate import doorbell
 
 
 class Keeper:
-    """It acts when a command knocks. Anybody may knock, so it tells nothing of the plant."""
+    """The repair of a deleted state directory. Anybody may ask, so it tells no secret."""
 
     def __init__(self, console: Console, directory: Path, stack: AsyncExitStack) -> None:
         self._console, self._directory, self._stack = console, directory, stack

@@ -34,7 +34,7 @@ def numbered_lines(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
 
 
 class LineReader:
-    """It turns lines into frames, and refuses those that it cannot trust."""
+    """The parser of JSON lines into frames, which refuses those that it cannot trust."""
 
     def __init__(self, settings: Settings) -> None:
         levels = (name + tags.LEVEL for name in settings.reagents)

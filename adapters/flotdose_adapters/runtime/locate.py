@@ -22,7 +22,7 @@ class OutOfReach(InputError):
 
 
 class Found(NamedTuple):
-    """This is where to ask."""
+    """Where to ask."""
 
     directory: Path
     gone: Path | None = None

@@ -31,7 +31,7 @@ log = structlog.get_logger()
 
 
 class Reloader:
-    """It applies the config file anew, and keeps an alarm up while the file is refused."""
+    """The reload of the config file, with an alarm for as long as the file is refused."""
 
     def __init__(
         self, path: Path, config: Config, controller: Controller, systemd: Notifier

@@ -92,7 +92,7 @@ def _window(history: History, config: Config, before: float) -> Iterable[Frame]:
 
 
 class ReplayScore:
-    """It counts how near the advice came to the recorded doses."""
+    """How near the advice came to the recorded doses."""
 
     def __init__(self) -> None:
         self._rows = self._searches = 0

@@ -15,7 +15,7 @@ MISSED_CYCLES = 3
 
 
 class Notifier:
-    """This observer feeds the watchdog, so that a cycle that stops gets a restart."""
+    """The observer that feeds the watchdog, so that a cycle that stops gets a restart."""
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel

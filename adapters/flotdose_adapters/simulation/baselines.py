@@ -87,7 +87,7 @@ class RatioPi:
 
 
 class BestSplit:
-    """It is told the true coal, and doses the split that earns the most. No plant could run it."""
+    """An oracle that is told the true coal, and doses the split that earns the most."""
 
     def __init__(self, plant: Plant) -> None:
         self._twin = deepcopy(plant)

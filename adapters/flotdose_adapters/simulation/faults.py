@@ -1,4 +1,4 @@
-"""These faults befall networks, servers and the site. Each holds while its context lasts."""
+"""Faults of networks, servers and the site. Each holds while its context lasts."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable

@@ -30,7 +30,7 @@ GRACE_S = 0.02
 
 
 class PlantClock:
-    """It moves only when the rig lets it."""
+    """A clock that moves only when the rig lets it."""
 
     def __init__(self, site: Site) -> None:
         self.wall_jump_s = 0.0
@@ -54,7 +54,7 @@ class PlantClock:
 
 
 class ObservedLink:
-    """It stands between the service and its link, and only listens: that is the acknowledgement."""
+    """A listener between the service and its link, which tells the rig what has arrived."""
 
     def __init__(self, server: MockServer, proxy: FaultProxy, link: Link) -> None:
         self.server, self.proxy, self.link = server, proxy, link
@@ -128,7 +128,7 @@ def _crash() -> Outcomes:
 
 
 class Rig:
-    """It drives a site and a service through real servers."""
+    """A site and a service, driven through real servers."""
 
     def __init__(self, site: Site, peers: Mapping[str, ObservedLink], speed: float) -> None:
         self.site, self.peers = site, peers

@@ -27,7 +27,7 @@ LOT_MIN = 60  # each hour's coal is sold on its own mean ash
 
 
 class Score(NamedTuple):
-    """These figures count only the time in which coal ran."""
+    """A run's figures, over the time in which coal ran."""
 
     rms_ash_error: float  # of the true clean ash
     mean_ash: float
@@ -42,7 +42,7 @@ class Score(NamedTuple):
 
 @dataclass
 class Run:
-    """It keeps the panel and the truth at the end of each minute."""
+    """The panel and the truth at the end of each minute."""
 
     spec: PlantSpec
     panels: list[Panel] = field(default_factory=list)

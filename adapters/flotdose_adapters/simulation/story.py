@@ -150,7 +150,7 @@ class Story:
 
 
 class Narrator:
-    """This structlog processor prints a few events in plain words, and drops the rest."""
+    """A structlog processor that prints a few events in plain words, and drops the rest."""
 
     def __init__(self, target_ash: float) -> None:
         self._target_ash = target_ash

@@ -59,7 +59,7 @@ class Commissioned:
 
 
 class Automatic:
-    """This policy is enabled from its first step. If it sheds, the pumps stay where they are."""
+    """The service as a policy, enabled from the first step. If it sheds, the pumps stay put."""
 
     def __init__(self, settings: Settings) -> None:
         self.lockstep = Lockstep(settings, auto=True)
@@ -75,7 +75,7 @@ class Automatic:
 
 
 class Trial:
-    """It holds a plant after its operators' history, and who may take it over."""
+    """A plant after its operators' history, and who may take it over."""
 
     def __init__(self, spec: PlantSpec, minutes: int) -> None:
         self.plant, operator = Plant(spec), Operator(spec)

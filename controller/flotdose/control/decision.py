@@ -19,7 +19,7 @@ from flotdose.strategies.base import Advice
 
 
 class Decision(NamedTuple):
-    """It holds all that one step decided, for the links and the observers."""
+    """All that one step decided, for the links and the observers."""
 
     settings: Settings
     view: View

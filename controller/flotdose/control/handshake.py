@@ -29,7 +29,7 @@ SWITCH_S = 15.0
 
 
 class PlcState(NamedTuple):
-    """This is what the handshake shows at one step."""
+    """What the handshake shows at one step."""
 
     silence: Reason | None
     """What keeps us from trusting the PLC's tags. Without it, what we write rests on facts."""
@@ -45,7 +45,7 @@ class PlcState(NamedTuple):
 
 
 class Handshake:
-    """It screens the PLC's tags, and holds the pumps against their setpoints."""
+    """The screening of the PLC's tags, and the check of the pumps against their setpoints."""
 
     def __init__(self, settings: Settings, wired: Collection[str]) -> None:
         own = {tags.ENABLE, tags.PLC_HEARTBEAT, tags.PLC_FALLBACK, tags.ASH_TARGET}
@@ -104,27 +104,27 @@ class Handshake:
         return {n: (flow := self.value(n + tags.FLOW)) and max(flow, 0.0) for n in self._metered}
 
     def judge(
-        self, view: View, sent: Mapping[str, float] | None, barred: Reason | None = None
+        self, view: View, sent: Mapping[str, float] | None, inhibit: Reason | None = None
     ) -> PlcState:
         """`sent` holds the setpoints that the pumps should now be following, if any.
 
-        A service that is `barred` from writing must not take the pumps for its own.
+        A service with an `inhibit` on its writes must not take the pumps for its own.
         """
         conditions = self._read_target()
-        if barred and barred.code is Why.ANOTHER_SERVICE:
-            conditions.append(Condition(Alarm.ANOTHER_SERVICE, "", barred))
+        if inhibit and inhibit.code is Why.ANOTHER_SERVICE:
+            conditions.append(Condition(Alarm.ANOTHER_SERVICE, "", inhibit))
         if not self._settings.control.write:
             if view.doses is None:
                 conditions.append(
                     Condition(Alarm.SIGNAL_FAULT, "doses in use", Why.DOSES_UNKNOWN())
                 )
             return PlcState(Why.WRITE_OFF(), None, None, conditions)
-        if (silence := self._silence(view)) and not (barred and barred.code is Why.PAUSED):
+        if (silence := self._silence(view)) and not (inhibit and inhibit.code is Why.PAUSED):
             return PlcState(
                 silence, None, None, [*conditions, Condition(Alarm.PLC_LOST, "", silence)]
             )
-        if barred:
-            return PlcState(barred, None, None, conditions)
+        if inhibit:
+            return PlcState(inhibit, None, None, conditions)
         faults = self._pump_faults(view, sent)
         for name in self._metered:
             if not (gauge := self._gauges[name + tags.FLOW]).usable:
@@ -205,7 +205,7 @@ class Handshake:
 
 
 class FallbackWatch:
-    """It tells who doses once enable has cleared: a person, or the PLC's fallback.
+    """Who doses once enable has cleared: a person, or the PLC's fallback.
 
     The `plc_fallback` tag tells. Without it, enable that clears while the service has dropped out
     means the fallback, until the doses change in a way that only a person would change them.

@@ -15,7 +15,7 @@ _STOP, _TRANSIENT = "stop", "transient"
 
 
 class Ramp:
-    """It holds the last doses, from which the next may move only so far."""
+    """The rate limit, with the last doses from which the next may move only so far."""
 
     def __init__(self) -> None:
         self.doses: Mapping[str, float] | None = None

@@ -70,7 +70,7 @@ class Controller:
         readings: Mapping[str, Reading],
         faults: Iterable[Condition] = (),
         cut_off: Collection[str] = (),
-        barred: Reason | None = None,
+        inhibit: Reason | None = None,
     ) -> Decision:
         """`readings` are the news since the last step, and `faults` what is wrong outside.
 
@@ -87,7 +87,7 @@ class Controller:
         view = self.intake.take(
             now, readings, manual=manual, unsteady=unsteady, losing_coal=self._losing_coal
         )
-        plc = self._handshake.judge(view, self._ramp.doses if self._driving else None, barred)
+        plc = self._handshake.judge(view, self._ramp.doses if self._driving else None, inhibit)
         reoptimised = self.learner.update(view, self.settings, drifted=self._drifted)
         advice = self._advise(view, plc, manual)
         obstacle = _obstacle(view, advice)
@@ -98,7 +98,9 @@ class Controller:
         tanks = self._tanks.follow(readings, view, self.settings)
         of_tags = (*view.conditions, *plc.conditions, *self.grades.conditions, *tanks)
         heard = [c for c in of_tags if c.subject not in cut_off]
-        if barred and barred.code is Why.PAUSED:  # What has gone stale meanwhile is no one's fault.
+        if (
+            inhibit and inhibit.code is Why.PAUSED
+        ):  # What has gone stale meanwhile is no one's fault.
             heard = [c for c in heard if c.alarm not in (Alarm.INPUT_LOST, Alarm.SIGNAL_FAULT)]
         conditions = [*faults, *heard, *self._conditions(view, advice)]
         # While a cycle is held up the links are too, so that time counts toward no alarm's delay.

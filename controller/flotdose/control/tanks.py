@@ -62,7 +62,7 @@ class Step(NamedTuple):
 
 
 class Tank:
-    """It follows one level against one pump's dose in use."""
+    """One tank's level, held against its pump's dose in use."""
 
     def __init__(self, name: str, balance: Balance) -> None:
         self.name, self.balance = name, balance

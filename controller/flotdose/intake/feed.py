@@ -33,7 +33,7 @@ class FeedState(StrEnum):
 
 
 class FeedMemory(NamedTuple):
-    """This much of the feed's state outlasts a restart."""
+    """The part of the feed's state that outlasts a restart."""
 
     state: FeedState = FeedState.RUNNING
     level: float | None = None
@@ -112,7 +112,7 @@ def as_screened(name: str, settings: Settings) -> Signal:
 
 
 class FeedWatch:
-    """It follows the feed meters through the table of states."""
+    """The state machine of the feed, which its meters drive."""
 
     def __init__(self, settings: Settings, gauges: Mapping[str, Gauge]) -> None:
         self.state = RUNNING

@@ -40,7 +40,7 @@ class Source(StrEnum):
 
 
 class Result(NamedTuple):
-    """This assay passed screening. One with the same `sampled` corrects the earlier one."""
+    """An assay that passed screening. One with the same `sampled` corrects the earlier one."""
 
     signal: str
     value: float

@@ -32,7 +32,7 @@ def jumps(value: float, before: float | None, signal: Signal) -> bool:
 
 
 class Screen:
-    """It holds what is known of one signal."""
+    """What is known of one signal."""
 
     def __init__(self, signal: Signal) -> None:
         self.signal = signal

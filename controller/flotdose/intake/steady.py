@@ -20,7 +20,7 @@ BAND_MARGIN = 1.05
 
 
 class RunningMedian:
-    """It is the median of the means of equal slices of the time that is given to `add`."""
+    """The median of the means of equal slices of the time that is given to `add`."""
 
     def __init__(self, span_s: float, slice_s: float) -> None:
         self.value: float | None = None
@@ -48,7 +48,7 @@ class RunningMedian:
 
 
 class SteadyRatios:
-    """It follows each reagent's dose for a unit of load."""
+    """Each reagent's steady dose for a unit of load."""
 
     def __init__(self, reagents: Mapping[str, Reagent]) -> None:
         self.reagents = reagents

@@ -25,7 +25,7 @@ _REJECTED = (Quality.BAD, Quality.OUT_OF_RANGE, Quality.SPIKE, Quality.FLAT)
 
 
 class View(NamedTuple):
-    """It shows the process at one step."""
+    """The process at one step."""
 
     now: float
     dt: float
@@ -68,7 +68,7 @@ class View(NamedTuple):
 
 
 class InputState(NamedTuple):
-    """This is what is known of one signal or dose in use, for a person to see."""
+    """What is known of one signal or dose in use, for a person to see."""
 
     value: float | None
     """The last that was believed. A dose has one only while it is good."""
@@ -79,7 +79,7 @@ class InputState(NamedTuple):
 
 
 class Intake:
-    """It screens every signal, and closes rows."""
+    """The screening of every signal, and the averaging of steps into rows."""
 
     def __init__(self, settings: Settings) -> None:
         signals = settings.signals.items()

@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """These are rows as arrays, oldest first. NaN is no value. Gaps show in `time`."""
+    """Rows as arrays, oldest first. NaN is no value. Gaps show in `time`."""
 
     columns: tuple[str, ...]
     time: NDArray[np.float64]
@@ -73,7 +73,7 @@ class WindowCopy(NamedTuple):
 
 
 class RowBuilder:
-    """It averages steps into rows."""
+    """The averaging of steps into rows."""
 
     def __init__(self) -> None:
         self._steps: list[Row] = []
@@ -137,7 +137,7 @@ class _Ring:
 
 
 class Window:
-    """It is bounded, whatever the rate of readings and however long the service runs."""
+    """The rolling window. It is bounded, however fast readings come or long the service runs."""
 
     def __init__(
         self, columns: tuple[str, ...], capacity: int, indicators: Sequence[str] = ()

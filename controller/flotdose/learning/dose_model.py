@@ -24,7 +24,7 @@ SLIP_FACTOR = 5  # A slipped decimal point gives 10.
 
 
 class Prediction(NamedTuple):
-    """It holds the doses, and how familiar their inputs were."""
+    """The doses, and how familiar their inputs were."""
 
     doses: dict[str, float]
     t2: float
@@ -35,7 +35,7 @@ class Prediction(NamedTuple):
 
 
 class DoseModel(PlainData):
-    """It is a PSO-PLS regression from inputs to doses."""
+    """A PSO-PLS regression from inputs to doses."""
 
     inputs: tuple[str, ...]
     reagents: tuple[str, ...]

@@ -51,7 +51,7 @@ class DosedRows(NamedTuple):
 
 
 class Last(PlainData):
-    """It is the newest row that people dosed."""
+    """The newest row that people dosed."""
 
     time: float
     x: StoredArray
@@ -60,7 +60,7 @@ class Last(PlainData):
 
 
 class Misses(PlainData):
-    """It holds a regression's last miss, and recent means for a first-order model of them."""
+    """A regression's last residual, and recent means for a first-order model of them."""
 
     last: StoredArray
     squared: StoredArray
@@ -84,7 +84,7 @@ class Misses(PlainData):
 
 
 class Change(PlainData):
-    """This regression is refitted between searches, as rows come."""
+    """A regression that is refitted between searches, as rows come."""
 
     model: PlsModel
     misses: Misses
@@ -99,7 +99,7 @@ class Change(PlainData):
 
 
 class Forecast(PlainData):
-    """It takes a row at a cost that does not depend on how many came before."""
+    """A dose forecast, which takes a row at a cost that does not grow with those before."""
 
     regression: PlsModel
     misses: Misses

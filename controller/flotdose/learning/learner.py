@@ -52,7 +52,7 @@ def is_due(
 
 
 class Models(BaseModel):
-    """They are plain data, so that the journal can store them and any release can read them."""
+    """The models as plain data, so that the journal can store them and any release read them."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -99,7 +99,7 @@ def reoptimise(record: WindowCopy, settings: Settings, models: Models) -> Outcom
 
 
 class Learner:
-    """It owns the window, and has at most one search under way."""
+    """The owner of the window and the models, with at most one search under way."""
 
     def __init__(self, settings: Settings, runner: Runner) -> None:
         self.models = Models()

@@ -24,7 +24,7 @@ class Refutation(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome(Generic[Model]):
-    """It holds the model that won, or the reason why none did."""
+    """The model that won, or the reason why none did."""
 
     model: Model | None
     """The model to use from now on, or None to keep the incumbent."""

@@ -1,5 +1,6 @@
 """An assay's results as arrays, with the filters and noise measures that work on them."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -140,3 +141,8 @@ def lead(misses: Array, others: Array) -> float:
     """How far `misses` are the smaller, in standard errors of the paired squares."""
     gains = others**2 - misses**2
     return float(gains.mean() * len(gains) ** 0.5 / max(gains.std(), 1e-12))
+
+
+def log(value: float) -> float:
+    """Finite also for a pump that is off, or a feed that has stopped."""
+    return math.log(value if value > 1e-9 else 1e-9)

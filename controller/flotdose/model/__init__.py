@@ -1,1 +1,1 @@
-"""This is the PSO-PLS engine. It sees matrices and knows nothing of plants."""
+"""The PSO-PLS engine, which sees matrices and knows nothing of plants."""

@@ -47,7 +47,7 @@ StoredArray = Annotated[
 
 
 class PlainData(BaseModel):
-    """It never changes once made, and is stored as JSON."""
+    """An immutable record that is stored as JSON."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

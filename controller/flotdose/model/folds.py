@@ -23,7 +23,7 @@ _MAX_BLOCKS = 120  # rows are summed in blocks, and a block is forgotten as one
 
 @dataclass(frozen=True)
 class Moments:
-    """They are all that the search needs of [X Y], whatever the number of rows."""
+    """All that the search needs of [X Y], whatever the number of rows."""
 
     products: Array  # (train or test, i, j, half-life, fold): a row's mean, about the train mean
     least_squares: Array  # (i, m, half-life, fold): what PLS with every component comes to
@@ -38,7 +38,7 @@ class Moments:
 
 
 class Folds:
-    """They say which rows train and test each fold, for each speed of forgetting."""
+    """The rows that train and test each fold, for each speed of forgetting."""
 
     def __init__(self, rows: int, half_lives_rows: Array) -> None:
         self.block_rows = -(-rows // _MAX_BLOCKS)

@@ -17,7 +17,7 @@ RIDGE = 1e-12  # on standardised X'X, it keeps collinear inputs from dividing ro
 
 
 class Components(NamedTuple):
-    """They hold the weights and loadings of a batch of models."""
+    """The weights and loadings of a batch of models."""
 
     rotations: Array  # (a, i, b): scores are X @ rotation
     x_loadings: Array  # (a, i, b)

@@ -14,7 +14,7 @@ REACH_DEVIATIONS = 10
 
 
 class Recipe(PlainData):
-    """It holds everything that the swarm chooses."""
+    """Everything that the swarm chooses."""
 
     components: int
     weights: list[float]  # on each standardised input, then on each output
@@ -38,7 +38,7 @@ class Recipe(PlainData):
 
 
 class PlsModel(PlainData):
-    """It is a linear model in the units of its data."""
+    """A linear model in the units of its data."""
 
     recipe: Recipe
     coefficients: list[list[float]]  # a row an input, a column an output

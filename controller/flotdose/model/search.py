@@ -89,7 +89,7 @@ class SearchResult:
 
 
 class Search:
-    """It finds models of `y` from `x`, whose rows are in time order. It keeps only moments."""
+    """A search for models of `y` from `x`, whose rows are in time order. It keeps only moments."""
 
     def __init__(self, x: ArrayLike, y: ArrayLike) -> None:
         x, y = as_table(x, "X"), as_table(y, "Y")
@@ -151,7 +151,7 @@ class Search:
 
 
 class PsoPls:
-    """This is PLS regression whose components, weights, shrinkage and memory a swarm chooses.
+    """PLS regression whose components, weights, shrinkage and memory a swarm chooses.
 
     Rows must be in time order: a choice is judged by its error on later rows than it was fitted on.
     """

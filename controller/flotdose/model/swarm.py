@@ -1,4 +1,4 @@
-"""This is particle swarm optimisation, with the constants of Liu, Li and Xu (2024)."""
+"""Particle swarm optimisation, with the constants of Liu, Li and Xu (2024)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ MAX_VELOCITY = 2.0
 
 
 class SwarmResult(NamedTuple):
-    """It holds the best position that any particle found."""
+    """The best position that any particle found."""
 
     best: Array
     fitness: list[float]  # the best error so far, after each iteration
@@ -23,7 +23,7 @@ class SwarmResult(NamedTuple):
 
 @dataclass(frozen=True)
 class Swarm:
-    """It minimises a fitness that scores all particles in one call."""
+    """A minimiser of a fitness that scores all particles in one call."""
 
     particles: int = 10
     iterations: int = 50

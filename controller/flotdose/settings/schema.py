@@ -1,4 +1,4 @@
-"""These are the controller's sections of the config. Each adapter adds one of its own."""
+"""The controller's sections of the config. Each adapter adds one of its own."""
 
 import re
 from itertools import pairwise
@@ -77,7 +77,7 @@ class Grade(Product):
 
 
 class Shifts(Section):
-    """This section says how reports divide the day."""
+    """How reports divide the day."""
 
     starts: tuple[str, ...] = Field(default=("00:00", "08:00", "16:00"), min_length=1)
     """When each shift starts, as `"HH:MM"` on this computer's clock."""
@@ -92,7 +92,7 @@ class Shifts(Section):
 
 
 class Target(Product):
-    """This section says what the `target` strategy aims for."""
+    """What the `target` strategy aims for."""
 
     grade: str | None = None
     """The grade in force until one is chosen. Without it and `clean_ash`, that is the first."""
@@ -114,7 +114,7 @@ class Target(Product):
 
 
 class Control(Section):
-    """This section says how the service doses."""
+    """How the service doses."""
 
     strategy: Literal["target", "paper"] = "target"
     """`target` holds clean ash on target. `paper` imitates the operators and has no target."""
@@ -135,7 +135,7 @@ class Control(Section):
 
 
 class Learning(Section):
-    """This section sizes the rolling window and the swarm."""
+    """The sizes of the rolling window and of the swarm."""
 
     frozen: bool = False
     """Keep the models as they are. Feedback from ash results goes on."""
@@ -152,7 +152,7 @@ class Learning(Section):
 
 
 class FeedSettings(Section):
-    """This section says how to recognise a feed stop, and what the feed's solids weigh."""
+    """How to recognise a feed stop, and what the feed's solids weigh."""
 
     stop_below: NonNegativeFloat = 30
     """Good flow below this, in the flow's unit, is a stop. Feed is back at 1.5 times this."""
@@ -168,7 +168,7 @@ class FeedSettings(Section):
 
 
 class Plc(Section):
-    """This section times the handshake with the PLC."""
+    """The timing of the handshake with the PLC."""
 
     timeout_s: PositiveFloat = 15
     """How long the PLC's heartbeat may stand still, or its other tags be silent."""
@@ -183,7 +183,7 @@ class Plc(Section):
 
 
 class Settings(Section):
-    """They hold all that the controller is told of one bank."""
+    """All that the controller is told of one bank."""
 
     control: Control = Control()
     grades: dict[GradeName, Grade] = Field(default={}, max_length=32)

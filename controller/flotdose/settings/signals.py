@@ -49,7 +49,7 @@ KNOWN_SIGNALS: dict[str, dict[str, Any]] = {
 
 
 class Signal(Section):
-    """This is an input, with the screening that it must pass before it reaches a model."""
+    """An input, with the screening that it must pass before it reaches a model."""
 
     unit: str = ""
     """The unit that its tag and its history are in."""
@@ -93,7 +93,7 @@ def role_by_name(reagent: str) -> str | None:
 
 
 class Reagent(Section):
-    """This is a dosing pump. Its limits bind in this order: pump range, g/t band, rate."""
+    """A dosing pump. Its limits bind in this order: pump range, g/t band, rate."""
 
     role: Literal["frother", "collector"] | None = None
     """What it does, for the search of the best split. Unset, a usual name such as `mibc` or

@@ -121,7 +121,7 @@ def _grams_per_hour(unit: str, density_g_ml: float) -> float | None:
 
 
 class Solids:
-    """It turns the feed meters' readings into the load, which doses are in proportion to.
+    """The conversion of the feed meters' readings into the load, which doses follow.
 
     The load is the dry solids in t/h. Where a meter is absent or its unit unknown, it is the
     product of the meters that there are, or 1.

@@ -28,7 +28,7 @@ class Basis(StrEnum):
 
 
 class Situation(NamedTuple):
-    """It holds all that a strategy may know at one step."""
+    """All that a strategy may know at one step."""
 
     view: View
     settings: Settings
@@ -50,7 +50,7 @@ class Situation(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """These logarithms add up to that of a dose, before limits."""
+    """The logarithms that add up to that of a dose, before limits."""
 
     baseline: float
     """The baseline's g/t at the usual load."""
@@ -81,7 +81,7 @@ Note = tuple[str, Mapping[str, JsonValue]]
 
 
 class Advice(NamedTuple):
-    """It holds a strategy's doses, and its account of them."""
+    """A strategy's doses, and its account of them."""
 
     doses: Mapping[str, float] | None
     """Before limits. None if there is nothing to advise from."""

@@ -9,7 +9,7 @@ from flotdose.strategies.base import Advice, Basis, Situation
 
 
 class PaperStrategy:
-    """It advises what the dose model predicts."""
+    """The strategy that advises what the dose model predicts."""
 
     def advise(self, situation: Situation) -> Advice:
         model, view = situation.models.dose, situation.view

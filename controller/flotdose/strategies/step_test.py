@@ -29,7 +29,7 @@ def plan(reagents: Sequence[str], size: float, rounds: int) -> list[dict[str, fl
 
 
 class StepTest:
-    """This strategy begins when the operator enables it, and ends at its first g/t."""
+    """A strategy that steps the doses from when it is enabled, and ends at its first g/t."""
 
     def __init__(self, steps: Sequence[Mapping[str, float]], hold_s: float, band: float) -> None:
         self.finished = False

@@ -39,7 +39,7 @@ _LEARNING = Learning()
 
 
 class AssayStudy(NamedTuple):
-    """It holds the predictions, and what the last search chose."""
+    """The predictions, and what the last search chose."""
 
     tested: Comparison
     late_rows: int

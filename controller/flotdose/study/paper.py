@@ -47,7 +47,7 @@ def study(table: StudyTable) -> Study:
 
 
 class Fits:
-    """They are least squares and the paper's three models, on standardised data."""
+    """Least squares and the paper's three models, on standardised data."""
 
     def __init__(self, table: StudyTable) -> None:
         self._mean, self._scale = table.moments()

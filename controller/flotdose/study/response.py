@@ -21,7 +21,7 @@ LEAST_TESTED = 10
 
 
 class AshErrors(NamedTuple):
-    """They are RMS errors on the later half of the results, from what was known by then."""
+    """RMS errors on the later half of the results, from what was known by then."""
 
     results: int
     model: float
@@ -29,7 +29,7 @@ class AshErrors(NamedTuple):
 
 
 class ResponseStudy(NamedTuple):
-    """It holds what the service would learn from a history."""
+    """What the service would learn from a history."""
 
     response: Outcome[ResponseModel]
     errors: AshErrors | None

@@ -37,7 +37,7 @@ def score(actual: Array, predicted: Array) -> Metrics:
 
 
 class Equation(NamedTuple):
-    """It gives the outputs from the inputs, in the plant's units."""
+    """The outputs as a function of the inputs, in the plant's units."""
 
     components: int
     intercepts: Array
@@ -49,7 +49,7 @@ class Equation(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """It holds each model's predictions for the same rows."""
+    """Each model's predictions for the same rows."""
 
     rows: StudyTable
     predicted: dict[str, Array]
@@ -66,7 +66,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Study:
-    """It holds all that a study found."""
+    """All that a study found."""
 
     table: StudyTable  # the rows and columns that the equations are of
     tested: Comparison  # on later rows than were fitted
@@ -84,7 +84,7 @@ class Study:
 
 
 class Support(Enum):
-    """This says how far the data support a dose model."""
+    """How far the data support a dose model."""
 
     ALL = auto()
     SOME = auto()
@@ -93,7 +93,7 @@ class Support(Enum):
 
 
 class Verdict(NamedTuple):
-    """It says whether the model can be relied on, and why."""
+    """Whether the model can be relied on, and why."""
 
     support: Support
     shares: dict[str, float]

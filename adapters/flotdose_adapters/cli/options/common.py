@@ -1,4 +1,4 @@
-"""These options name files and times, and check a file before it is written."""
+"""Options for files and times, and the check on a file before it is written."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -42,7 +42,7 @@ def check_output(path: Path, option: str, force: bool, inputs: Iterable[Path] = 
 
 
 class Between(click.FloatRange):
-    """This range also refuses NaN, which no comparison does."""
+    """A range that also refuses NaN, which no comparison does."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         number = super().convert(value, param, ctx)

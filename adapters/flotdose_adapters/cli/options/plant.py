@@ -1,4 +1,4 @@
-"""These options choose a mock plant for `trial`, `simulate` and `mock`."""
+"""Options that choose a mock plant for `trial`, `simulate` and `mock`."""
 
 import functools
 from collections.abc import Callable

@@ -54,7 +54,7 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[None]:
         for node in self._nodes.values():
-            node.start_anew()
+            node.reset()
         self._cut_off("" if self._sources else None)
         async with super()._open():
             self._known_at = dict.fromkeys(self._sources, time.monotonic())

@@ -77,7 +77,7 @@ class EdgeNode:
         """What we knew may be out of date, and only a birth can help."""
         self.trouble, self.devices, self._early, self._gap_since = why, {}, {}, math.inf
 
-    def start_anew(self) -> None:
+    def reset(self) -> None:
         """We have a new connection to the broker."""
         self.forget(UNHEARD)
         self._bd_seq, self._pause_s = None, ASK_S

@@ -109,7 +109,7 @@ class KineticBank:
 
 
 class PartitionBank:
-    """It cuts a washability curve, with flows and doses relative to the design's."""
+    """A bank that cuts a washability curve, with flows and doses relative to the design's."""
 
     def __init__(self, spec: PlantSpec) -> None:
         self._spec = spec

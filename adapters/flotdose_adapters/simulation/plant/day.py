@@ -32,7 +32,7 @@ SETTLING_S, CLEARING_S = 1200.0, 15.0
 
 
 class Swing:
-    """This smooth noise has about unit variance, and forgets its past."""
+    """Smooth noise of about unit variance, which forgets its past."""
 
     def __init__(self, random: Random, lasts_min: float) -> None:
         self._random = random
@@ -47,7 +47,7 @@ class Swing:
 
 
 class Disturbances:
-    """They give the feed and the coal, minute by minute."""
+    """The feed and the coal, minute by minute."""
 
     def __init__(self, spec: PlantSpec) -> None:
         self._spec = spec
@@ -83,7 +83,7 @@ class Disturbances:
 
 
 class Shares(NamedTuple):
-    """They give the feed as shares of what it would be in steady running."""
+    """The feed, as shares of what it would be in steady running."""
 
     flow: float = 1.0
     concentration: float = 1.0
@@ -142,7 +142,7 @@ def daily_stop(seed: int, day: int, stop_h: float) -> Upset:
 
 
 class DensityMeter:
-    """It reads the slurry that has settled on it until the flow has washed that off."""
+    """A meter that reads the slurry settled on it until the flow has washed that off."""
 
     def __init__(self) -> None:
         self._fouled = self._settled_g_l = 0.0

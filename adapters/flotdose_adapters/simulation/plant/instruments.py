@@ -59,7 +59,7 @@ class Panel(NamedTuple):
 
 
 class Sampler:
-    """It is an analyser or a laboratory."""
+    """An analyser or a laboratory."""
 
     def __init__(self, sampling: Sampling | None, with_tailings: bool, seed: str) -> None:
         self._sampling = sampling

@@ -15,7 +15,7 @@ from flotdose_adapters.simulation.plant.streams import Coal, Doses, Feed
 
 
 class Plant:
-    """It starts settled on target. `copy.deepcopy` forks it, with the same future."""
+    """A mock bank, which starts on target. `copy.deepcopy` forks it, with the same future."""
 
     def __init__(self, spec: PlantSpec) -> None:
         self.spec = spec

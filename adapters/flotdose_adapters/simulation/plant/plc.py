@@ -1,4 +1,4 @@
-"""This is the PLC's side of the handshake. deploy/plc/flotdose.st is the same logic."""
+"""The PLC's side of the handshake. deploy/plc/flotdose.st is the same logic."""
 
 from dataclasses import dataclass
 from math import inf
@@ -10,7 +10,7 @@ GRAMS_PER_HOUR = 49.8
 
 @dataclass
 class HandshakeBlock:
-    """It latches the operator's enable for as long as the service is alive."""
+    """The latch on the operator's enable, which holds while the service is alive."""
 
     automatic: bool = False  # It is retained: nobody doses by hand.
     enable: bool = False
@@ -53,7 +53,7 @@ class HandshakeBlock:
 
 @dataclass
 class FeedBlock:
-    """It works out the dry solids to dose for, and whether the feed is steady."""
+    """The dry solids to dose for, and whether the feed is steady."""
 
     stop_below_m3_h: float = 30.0
     water_below_g_l: float = 10.0
@@ -127,7 +127,7 @@ class FeedBlock:
 
 @dataclass
 class PumpBlock:
-    """It chooses one pump's rate: the service's, the steady g/t or the operator's."""
+    """The choice of one pump's rate: the service's, the steady g/t or the operator's."""
 
     max_rate: float
     min_gpt: float

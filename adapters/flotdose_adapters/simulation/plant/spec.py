@@ -19,7 +19,7 @@ STAMPS: tuple[Stamp, ...] = ("start", "end", "end", "report", "report")
 
 @dataclass(frozen=True)
 class Sampling:
-    """It says how an analyser or a laboratory measures ash."""
+    """How an analyser or a laboratory measures ash."""
 
     period_min: int = 5
     noise_sd: float = 0.2
@@ -39,7 +39,7 @@ LAB = Sampling(period_min=60, late_min=(30, 60), stamp="end")
 
 @dataclass(frozen=True)
 class Optics:
-    """They say what a camera's features show. Each size is against that of 1 point of clean ash."""
+    """What a camera's features show. Each size is against that of 1 point of clean ash."""
 
     features: int = 16
     signal: float = 1.0  # 0 for features that say nothing of the ashes
@@ -51,7 +51,7 @@ class Optics:
 
 @dataclass(frozen=True)
 class Habits:
-    """They say how the operators dose."""
+    """How the operators dose."""
 
     round_min: float = 30.0  # mean time between looks at the panel
     feed_share: float = 0.6  # how much of a change in tonnage they follow

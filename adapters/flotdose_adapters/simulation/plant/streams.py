@@ -1,4 +1,4 @@
-"""These streams flow into and out of a flotation bank."""
+"""The streams into and out of a flotation bank."""
 
 from collections import deque
 from typing import Generic, NamedTuple, TypeVar
@@ -32,7 +32,7 @@ class Coal(NamedTuple):
 
 
 class Doses(NamedTuple):
-    """They are pump rates in mL/min."""
+    """Pump rates in mL/min."""
 
     frother: float
     collector: float
@@ -44,7 +44,7 @@ class Doses(NamedTuple):
 
 
 class Product(NamedTuple):
-    """This is the truth, in per cent. It is for scoring, and no controller sees it."""
+    """The true ashes and yield, in per cent. They are for scoring, and no controller sees them."""
 
     clean_ash: float
     tailings_ash: float

@@ -12,7 +12,7 @@ LOOPBACK = "127.0.0.1"
 
 
 class MockServer(ABC):
-    """It publishes readings, and passes writes to the site."""
+    """A server that publishes readings, and passes writes to the site."""
 
     def __init__(
         self, tags: Sequence[Tag], on_write: Callable[[str, float], None], port: int = 0
@@ -55,7 +55,7 @@ def accepting(
 
 
 class FaultProxy:
-    """It stands in for the network, and can cut or stall it."""
+    """A stand-in for the network, which can be cut or stalled."""
 
     def __init__(self, server_port: int) -> None:
         self._server_port = server_port

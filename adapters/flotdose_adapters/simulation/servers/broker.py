@@ -18,7 +18,7 @@ for noisy in ("amqtt", "transitions"):
 
 
 class Tap(BasePlugin[BrokerContext]):
-    """It hears publishes in the order in which they arrive, which the broker's own queues lose."""
+    """A plugin that hears publishes in their order of arrival, which the broker's queues lose."""
 
     hear: Callable[[str, bytes], Awaitable[None]]
 
@@ -28,7 +28,7 @@ class Tap(BasePlugin[BrokerContext]):
 
 
 class MockBroker(MockServer):
-    """It is the broker and the gateway together."""
+    """The broker and the gateway together."""
 
     _broker: Broker | None = None
 

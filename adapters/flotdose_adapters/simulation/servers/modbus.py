@@ -1,4 +1,4 @@
-"""This Modbus gateway has a PLC and an analyser behind it, which refuse any unused address."""
+"""A Modbus gateway with a PLC and an analyser behind it, which refuse any unused address."""
 
 import asyncio
 import math
@@ -27,7 +27,7 @@ HEADER_BYTES = 6
 
 
 class MockModbusServer(MockServer):
-    """It takes a 32-bit value only whole."""
+    """A gateway that takes a 32-bit value only whole."""
 
     def __init__(
         self, tags: Sequence[Tag], on_write: Callable[[str, float], None], port: int = 0

@@ -1,4 +1,4 @@
-"""This MQTT broker has a gateway that speaks as Kepware's does."""
+"""An MQTT broker with a gateway that speaks as Kepware's does."""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""This OPC UA server is as particular about writes as a PLC's."""
+"""An OPC UA server that is as particular about writes as a PLC's."""
 
 import asyncio
 import logging
@@ -29,7 +29,7 @@ logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
 
 
 class MockOpcUaServer(MockServer):
-    """It has one typed node for each tag."""
+    """A server with one typed node for each tag."""
 
     _server: Server | None = None
     _namespace_index = 0

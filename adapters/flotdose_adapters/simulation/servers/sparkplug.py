@@ -1,4 +1,4 @@
-"""This edge node has one device. It sends only what has changed, by alias and without types."""
+"""An edge node with one device, which sends only what has changed, by alias and without types."""
 
 import random
 from collections.abc import Callable, Mapping, Sequence

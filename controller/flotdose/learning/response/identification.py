@@ -13,7 +13,7 @@ from flotdose.learning.response.model import (
     AshResponse,
     ResponseModel,
     Timing,
-    trade,
+    gain_ratio,
 )
 from flotdose.learning.response.regression import Regression
 from flotdose.learning.response.timing import USUAL_LAG_S, find_timing, usual_timing
@@ -34,7 +34,7 @@ START_UP_S = 3600.0
 """A sample that began sooner than this after a start shows the start, and not the doses."""
 FRESH = 0.2
 """A timing is searched again once this part of the results is new."""
-TRADE_SD = 0.4
+GAIN_RATIO_SD = 0.4
 """Before any evidence, the gain of tailings ash is known to this part."""
 TAILINGS_NOISE = Noise(1.0, 0.5 / 3600)
 """This serves where tailings results are too few to measure their own."""
@@ -130,7 +130,7 @@ def _tailings(
     incumbent: ResponseModel | None,
 ) -> tuple[AshResponse | None, float]:
     """Its response, and the drift that it shares. Few results leave it like that of clean ash."""
-    series, ratio = AssaySeries.of(TAILINGS_ASH, record.samples), trade(incumbent)
+    series, ratio = AssaySeries.of(TAILINGS_ASH, record.samples), gain_ratio(incumbent)
     if len(series.time) < 2:
         return None, 0.0
     if incumbent and incumbent.tailings:
@@ -146,7 +146,7 @@ def _tailings(
         return clean.model_copy(update=like_clean | own), 0.0
     regression = regression.refined(timing)
     timing, timed = _timed(regression, swarm, timing, incumbent.tailings if incumbent else None)
-    fit = regression.solve(timing, gains, TRADE_SD * np.abs(gains).sum())
+    fit = regression.solve(timing, gains, GAIN_RATIO_SD * np.abs(gains).sum())
     response, left = _learn(regression, timing, timed, swarm, fit.gains)
     most = MAX_CORRELATION * (clean.noise.drift_per_s * response.noise.drift_per_s) ** 0.5
     return response, float(

@@ -14,13 +14,13 @@ from collections.abc import Iterable, Sequence
 from operator import mul, sub
 from typing import NamedTuple
 
-from flotdose.learning.series import Noise
+from flotdose.learning.series import Noise, log
 from flotdose.model.data import PlainData
 from flotdose.model.monitor import Novelty
 from flotdose.model.pls import PlsModel
 from flotdose.settings.signals import FEED_METERS
 
-TYPICAL_TRADE = 4.0
+TYPICAL_GAIN_RATIO = 4.0
 """Points of tailings ash that usually come with a point of clean ash, as the doses rise."""
 GAIN_VARIATION = 0.1
 """The gain varies by about this part with coal and dose, while the plant stays the same."""
@@ -87,7 +87,11 @@ class ResponseModel(PlainData):
     @property
     def tailings_gain(self) -> float:
         ash = self.tailings
-        return dot(move_weights(self.clean.gains), ash.gains) if ash else TYPICAL_TRADE * self.gain
+        return (
+            dot(move_weights(self.clean.gains), ash.gains)
+            if ash
+            else TYPICAL_GAIN_RATIO * self.gain
+        )
 
     def unusual(self, inputs: Sequence[float]) -> tuple[list[float], Novelty]:
         """x of equation (1). Outside T² or SPE it counts only up to the limit."""
@@ -128,20 +132,15 @@ def move_weights(gains: Sequence[float]) -> list[float]:
     return [1.0 if gain >= full or full <= 0 else max(gain / full, 0.0) for gain in gains]
 
 
-def trade(model: ResponseModel | None) -> float:
+def gain_ratio(model: ResponseModel | None) -> float:
     """Points of tailings ash for a point of clean ash. It is bounded, as both gains are noisy."""
-    ratio = model.tailings_gain / model.gain if model else TYPICAL_TRADE
-    return min(max(ratio, TYPICAL_TRADE / 4), TYPICAL_TRADE * 2.5)
+    ratio = model.tailings_gain / model.gain if model else TYPICAL_GAIN_RATIO
+    return min(max(ratio, TYPICAL_GAIN_RATIO / 4), TYPICAL_GAIN_RATIO * 2.5)
 
 
 def trust(t2: float, spe: float) -> float:
     """The part of the way to the inputs that lies within both limits."""
     return 1 / math.sqrt(max(1.0, t2, spe))
-
-
-def log(value: float) -> float:
-    """Finite also for a pump that is off, or a feed that has stopped."""
-    return math.log(value if value > 1e-9 else 1e-9)
 
 
 def as_input(name: str, value: float) -> float:

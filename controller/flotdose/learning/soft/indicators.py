@@ -22,7 +22,7 @@ LEFT_OUT_S = 1800.0
 
 
 class Indicators:
-    """It follows those that one model uses. What is not known of one is NaN."""
+    """The indicators that one model uses. What is not known of one is NaN."""
 
     def __init__(self, model: SoftModel) -> None:
         self._model, count = model, len(model.indicators)

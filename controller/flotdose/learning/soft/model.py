@@ -14,7 +14,7 @@ from flotdose.intake.window import Rows, WindowCopy
 from flotdose.learning.outcome import Outcome, swarm_of
 from flotdose.learning.response.causes import Causes
 from flotdose.learning.response.identification import response_of
-from flotdose.learning.response.model import AshResponse, ResponseModel, trade
+from flotdose.learning.response.model import AshResponse, ResponseModel, gain_ratio
 from flotdose.learning.series import AssaySeries, Mask, Noise, Smoother, lead, measure_noise
 from flotdose.learning.soft import curve, regression
 from flotdose.learning.soft.curve import Curve
@@ -60,7 +60,7 @@ CUTS = (1 / 2, 2 / 3, 5 / 6, 1)
 
 
 class Inference(PlainData):
-    """It holds b of equation (11) for one assay, and the errors that it has shown."""
+    """The coefficients b of equation (11) for one assay, and the errors that they have shown."""
 
     coefficients: StoredArray
     response: float
@@ -72,7 +72,7 @@ class Inference(PlainData):
 
 
 class Envelope(PlainData):
-    """It holds the principal components of the indicators' changes, for T² and SPE."""
+    """The principal components of the indicators' changes, for T² and SPE."""
 
     scale: StoredArray
     loadings: StoredArray
@@ -113,6 +113,7 @@ class SoftModel(PlainData):
     tailings: Inference | None = None
     """Of tailings ash less `trade` times clean ash, which is what the split can change."""
     trade: float = 0.0
+    """The ratio of the two ashes' gains. Stored models have it under this name."""
     curve: Curve | None = None
     """What locally weighted PLS adds to the estimate of clean ash."""
     envelope: Envelope | None = None
@@ -123,7 +124,7 @@ class SoftModel(PlainData):
 
 
 class Tested(NamedTuple):
-    """These coefficients erred by this much on the later results."""
+    """Coefficients, and how much they erred on the later results."""
 
     dynamics: Dynamics
     coefficients: Array
@@ -159,8 +160,8 @@ def optimise(
     lab_noise = response.clean.noise.variance if response else 0.0
     found = {}
 
-    exchange = incumbent.trade if incumbent.tailings else trade(response)
-    tailings = _seen(_at_equal_ash(record.samples, exchange), rows, seen, response)
+    ratio = incumbent.trade if incumbent.tailings else gain_ratio(response)
+    tailings = _seen(_at_equal_ash(record.samples, ratio), rows, seen, response)
     if len(tailings.time) >= MIN_RESULTS:
         other = design.of(tailings)
         rival = incumbent.tailings if dynamics == incumbent.dynamics else None
@@ -168,7 +169,7 @@ def optimise(
         figures["tailings_skill"], ahead = _skill(other, its)
         if same or _proven(figures["tailings_skill"], ahead):
             own = response.tailings.noise.variance if response and response.tailings else 0.0
-            noise = own + exchange**2 * lab_noise
+            noise = own + ratio**2 * lab_noise
             found["tailings"] = _inference(other, its, noise, rival if same else None)
 
     used = np.any([tested.coefficients, *(each.coefficients for each in found.values())], 0)
@@ -187,7 +188,7 @@ def optimise(
         answer=answer,
         indicators=tuple(np.array(names)[used].tolist()),
         dynamics=dynamics,
-        trade=exchange,
+        trade=ratio,
         curve=bent,
         leap=LEAP * _usual_step(np.diff(tested.coefficients @ indicators)),
         envelope=Envelope.of(Smoother(time, TREND_S / 60).innovations(smoothed)),
@@ -242,10 +243,10 @@ def latest_sight(
     return time
 
 
-def _at_equal_ash(samples: Iterable[Sample], exchange: float) -> AssaySeries:
+def _at_equal_ash(samples: Iterable[Sample], ratio: float) -> AssaySeries:
     both = [sample for sample in samples if sample.has_both_ashes]
     clean, tailings = (AssaySeries.of(name, both) for name in (CLEAN_ASH, TAILINGS_ASH))
-    return tailings._replace(value=tailings.value - exchange * clean.value)
+    return tailings._replace(value=tailings.value - ratio * clean.value)
 
 
 def _best(
@@ -313,11 +314,11 @@ def _inference(
     time, value, _ = design.sampled
     bias = value - (coefficients @ design.at(time, dynamics) + added) / response
     variance, drift_per_s = measure_noise(60 * time[later], bias[later], 1, LONGEST_MEMORY_S)
-    flattered = max(_rms(misses) / _rms((y - estimated)[later]), 1) ** 2
+    optimism = max(_rms(misses) / _rms((y - estimated)[later]), 1) ** 2
     return Inference(
         coefficients=coefficients,
         response=response,
-        noise=Noise(_own(flattered * variance, lab_noise), flattered * drift_per_s),
+        noise=Noise(_own(optimism * variance, lab_noise), optimism * drift_per_s),
         error=_own(_rms(misses) ** 2, lab_noise) ** 0.5,
     )
 

@@ -42,7 +42,7 @@ WILD = 6.0
 
 
 class Dynamics(NamedTuple):
-    """They say how the indicators are lined up with a sample."""
+    """How the indicators are lined up with a sample."""
 
     delay: int = 0
     smoothing: int = 0
@@ -50,7 +50,7 @@ class Dynamics(NamedTuple):
 
 
 class Assays(NamedTuple):
-    """They are in the order sampled."""
+    """Results in the order sampled."""
 
     time: Array
     value: Array
@@ -63,7 +63,7 @@ class Assays(NamedTuple):
 
 
 class Table(NamedTuple):
-    """It has a row for each result: the inputs of equation (11), y − ȳ, and ȳ."""
+    """A row for each result: the inputs of equation (11), y − ȳ, and ȳ."""
 
     x: Array
     y: Array
@@ -71,7 +71,7 @@ class Table(NamedTuple):
 
 
 class Design:
-    """It turns rows of indicators into tables. No row of a table sees its future."""
+    """The builder of tables from rows of indicators. No row of a table sees its future."""
 
     def __init__(self, time: Array, indicators: Array, assays: Assays, *, alone: bool) -> None:
         """`indicators` has one in each row, without gaps.
@@ -155,7 +155,7 @@ def without_spikes(values: Array, learnt: int) -> Array:
 
 
 class Fit(NamedTuple):
-    """It is a PLS model of some of a table's inputs."""
+    """A PLS model of some of a table's inputs."""
 
     inputs: NDArray[np.intp]
     model: PlsModel

@@ -26,14 +26,14 @@ NAMES_SHOWN = 5
 
 
 class Inferred(NamedTuple):
-    """It is b · x of equation (11) for one row. It lacks the bias."""
+    """The term b · x of equation (11) for one row, without the bias."""
 
     time: float
     """When the coal that the indicators saw is sampled."""
     clean: float
     tailings: float
     """At equal clean ash."""
-    anew: bool
+    restarted: bool
     """Whether the sensor was out before this row, so that its old bias no longer holds."""
 
 
@@ -51,18 +51,18 @@ class Estimate(NamedTuple):
 
 
 class SoftSensor:
-    """It goes on across a change of model, without a step."""
+    """The running soft sensor, which goes on across a change of model without a step."""
 
     def __init__(self) -> None:
         self.model = SoftModel()
         self.inferred: deque[Inferred] = deque()
         self.conditions: list[Condition] = []
         self._indicators, self._gap_s = Indicators(self.model), GAP_S
-        self._anew, self._failed = True, False
+        self._restarted, self._failed = True, False
         self._clean_bias = self._tailings_bias = self._curve = math.nan
 
     def is_live(self, now: float) -> bool:
-        return not self._anew and now - self._indicators.time <= self._gap_s
+        return not self._restarted and now - self._indicators.time <= self._gap_s
 
     @property
     def is_suspect(self) -> bool:
@@ -105,13 +105,13 @@ class SoftSensor:
     def fail(self, error: Exception) -> None:
         """It stays out after an error, until a search gives it another model."""
         self.inferred.clear()
-        self._failed, self._anew = True, True
+        self._failed, self._restarted = True, True
         self.conditions = [Condition(Alarm.INTERNAL_ERROR, "soft sensor", repr(error))]
 
     def _adopt(self, model: SoftModel) -> None:
         if not model.clean:
             self.inferred.clear()
-            self._anew = True
+            self._restarted = True
         if not model.tailings or model.trade != self.model.trade:
             self._tailings_bias = math.nan
         self.model, self._failed = model, False
@@ -121,13 +121,13 @@ class SoftSensor:
     def _take(self, row: Row) -> None:
         changes = self._indicators.changes(row, self._gap_s)
         if changes is None:
-            self._anew = True
+            self._restarted = True
         else:
             self._infer(row.time + 60 * self.model.dynamics.delay, changes)
         names = self._indicators.left_out
         shown = ", ".join(names[:NAMES_SHOWN]) + (", …" if names[NAMES_SHOWN:] else "")
-        detail = (Why.SOFT_SUSPENDED if self._anew else Why.INDICATORS_LEFT_OUT)(names=shown)
-        troubled = names or self._anew
+        detail = (Why.SOFT_SUSPENDED if self._restarted else Why.INDICATORS_LEFT_OUT)(names=shown)
+        troubled = names or self._restarted
         self.conditions = [Condition(Alarm.INDICATOR_FAULT, "", detail)] if troubled else []
 
     def _infer(self, time: float, changes: Array) -> None:
@@ -139,11 +139,11 @@ class SoftSensor:
         clean += 0 if math.isnan(bend := self._curve - before) else bend
         tailings += float(model.tailings.coefficients @ changes) if model.tailings else 0
         while inferred and inferred[-1].time >= time:  # A new model's delay is shorter.
-            self._anew |= inferred.pop().anew
-        if self._anew:
+            self._restarted |= inferred.pop().restarted
+        if self._restarted:
             self._clean_bias = self._tailings_bias = math.nan
-        inferred.append(Inferred(time, clean, tailings, self._anew))
-        self._anew = False
+        inferred.append(Inferred(time, clean, tailings, self._restarted))
+        self._restarted = False
         while inferred[0].time < time - HISTORY_S:
             inferred.popleft()
 
@@ -168,5 +168,5 @@ class SoftSensor:
         at = bisect_right(self.inferred, time, key=attrgetter("time")) - 1
         if at < 0 or time - self.inferred[at].time > self._gap_s:
             return None
-        since = (self.inferred[i].anew for i in range(at + 1, len(self.inferred)))
+        since = (self.inferred[i].restarted for i in range(at + 1, len(self.inferred)))
         return None if any(since) else self.inferred[at]

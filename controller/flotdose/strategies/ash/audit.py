@@ -5,7 +5,7 @@ is run at the operators' split, between two at the search's. A block's score is
 
     S = T − t (A − r) − B                                                                   (12)
 
-T and A are the means of its tailings and clean ash, t the trade between them, r the target and B
+T and A are the means of its tailings and clean ash, t the ratio of their gains, r the target and B
 the reagent bill, in points of tailings ash. The mean of the outer blocks less the middle one is the
 search's gain, with any steady drift of the coal cancelled. No dead time, lag or soft sensor takes
 part. This is evolutionary operation (Box, Applied Statistics 6(2), 1957), used as a check.
@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from flotdose.learning.response.model import ResponseModel, trade
+from flotdose.learning.response.model import ResponseModel, gain_ratio
 from flotdose.model.data import PlainData
 from flotdose.settings.signals import CLEAN_ASH, LAB_DELAY_S, LAB_PERIOD_S, TAILINGS_ASH
 from flotdose.strategies.ash import tuning
@@ -138,12 +138,12 @@ class Block:
         clean, tailings = self.results.values()
         if self.ran_s < tuning.BLOCK_S or len(tailings) < 2 or not (clean and self.bills):
             return None
-        ash = at_target(fmean(tailings.values()), fmean(clean.values()), target, trade(model))
+        ash = at_target(fmean(tailings.values()), fmean(clean.values()), target, gain_ratio(model))
         return Score(ash - fmean(self.bills), fmean(self.splits), ash)
 
 
 class Audit:
-    """It scores every block, and says when the next is to be at the operators' split."""
+    """The scorer of every block, which says when the next is to be at the operators' split."""
 
     def __init__(self, standing: Standing) -> None:
         self.standing, self.proof = standing, standing.proof()

@@ -11,10 +11,9 @@ from flotdose.learning.response.model import (
     Timing,
     as_input,
     dot,
-    log,
     trust,
 )
-from flotdose.learning.series import Noise
+from flotdose.learning.series import Noise, log
 from flotdose.reasons import Reason, Why
 from flotdose.settings.signals import ASHES, FEED_METERS
 from flotdose.strategies.ash import tuning

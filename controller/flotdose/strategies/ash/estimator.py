@@ -12,7 +12,8 @@ from operator import attrgetter
 
 from flotdose.intake.readings import Result
 from flotdose.intake.samples import Sample
-from flotdose.learning.response.model import TYPICAL_TRADE, AshResponse, dot, log
+from flotdose.learning.response.model import TYPICAL_GAIN_RATIO, AshResponse, dot
+from flotdose.learning.series import log
 from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, LAB_DELAY_S, TAILINGS_ASH
 from flotdose.settings.tags import SOFT_ASH, SOFT_ASH_SD
 from flotdose.strategies.ash import tuning
@@ -28,7 +29,7 @@ INSTRUMENTS = {CLEAN_ASH: ANALYSER, CLEAN_ASH_LAB: LAB, TAILINGS_ASH: TAILINGS}
 
 
 class Estimator:
-    """It matches each result with the doses and the feed that caused it."""
+    """The state estimator, which matches each result with the doses and feed that caused it."""
 
     def __init__(self, bias: float) -> None:
         """It knows nothing else until it has been started, and told what to `assume`."""
@@ -116,7 +117,9 @@ class Estimator:
         if end <= self._since or not (seen := self._trace.seen(end, span_s, ash.timing)):
             return None
         value -= self._feed_effect(ash, seen)
-        start_up = seen.first_coal * tuning.FIRST_COAL_SD * (TYPICAL_TRADE if is_tailings else 1)
+        start_up = (
+            seen.first_coal * tuning.FIRST_COAL_SD * (TYPICAL_GAIN_RATIO if is_tailings else 1)
+        )
         return Measurement(end - span_s / 2, instrument, value, variance + start_up**2, seen.doses)
 
     def _take(self, results: Iterable[Result]) -> list[Measurement]:

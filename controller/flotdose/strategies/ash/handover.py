@@ -77,7 +77,7 @@ _EVENTS = tuple(Event)
 
 
 class HandOver:
-    """It follows who doses through the table of states."""
+    """The state machine of who doses."""
 
     def __init__(self, known: Baseline | None, others_s: float, since: float | None) -> None:
         self.grade_since = since

@@ -15,7 +15,7 @@ from flotdose.strategies.ash.kalman import Instrument, Measurement
 
 
 class Holds:
-    """It keeps each result until both ashes have reported on its hold."""
+    """A queue that keeps each result until both ashes have reported on its hold."""
 
     def __init__(self) -> None:
         self._turns: deque[float] = deque(maxlen=round(tuning.RECALL_S / tuning.SETTLING_S))

@@ -9,8 +9,8 @@ A plant yields the most at a given blended ash when all its circuits have the sa
 
 import math
 
-from flotdose.learning.response.identification import TRADE_SD
-from flotdose.learning.response.model import GAIN_VARIATION, AshResponse, ResponseModel, trade
+from flotdose.learning.response.identification import GAIN_RATIO_SD
+from flotdose.learning.response.model import GAIN_VARIATION, AshResponse, ResponseModel, gain_ratio
 from flotdose.value import Estimate
 
 
@@ -27,9 +27,11 @@ def incremental_ash(
         return clean + y * (tailings - clean) / (y + t * (1 - y))  # (13)
 
     # Both gains are fitted to the same doses, so their errors differ as their results do.
-    t = trade(model)
+    t = gain_ratio(model)
     of_tailings = model.gain_error * _noise(model.tailings) / _noise(model.clean) / t
-    factor = math.exp(2 * math.hypot(model.gain_error, min(of_tailings, TRADE_SD), GAIN_VARIATION))
+    factor = math.exp(
+        2 * math.hypot(model.gain_error, min(of_tailings, GAIN_RATIO_SD), GAIN_VARIATION)
+    )
     return Estimate(
         at(fraction.best, t), at(fraction.low, t * factor), at(fraction.high, t / factor)
     )

@@ -22,7 +22,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from flotdose.learning.response.model import GAIN_VARIATION, ResponseModel, dot, trade
+from flotdose.learning.response.model import GAIN_VARIATION, ResponseModel, dot, gain_ratio
 from flotdose.learning.series import Noise
 from flotdose.learning.soft.model import APART_S, SoftModel
 from flotdose.model.data import Array
@@ -222,7 +222,9 @@ class KalmanFilter(NamedTuple):
             run = runs.get(instrument, Run()).after(time, innovation, sd)
             runs = {**runs, instrument: run}
             if jump := run.jump(innovation):
-                in_clean = 1 / trade(dynamics.model) if instrument is Instrument.TAILINGS else 1
+                in_clean = (
+                    1 / gain_ratio(dynamics.model) if instrument is Instrument.TAILINGS else 1
+                )
                 covariance[CLEAN_SHARE, CLEAN_SHARE] += jump * (in_clean * tuning.NEW_SHARE) ** 2
                 drift = dynamics.drift_in(tuning.BLOCK_S)[:BIAS, :BIAS]
                 covariance[:BIAS, :BIAS] += drift * jump / max(h[:BIAS] @ drift @ h[:BIAS], 1e-12)

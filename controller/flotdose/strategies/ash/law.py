@@ -17,7 +17,8 @@ from operator import sub
 from typing import NamedTuple, Self
 
 from flotdose.intake.view import View
-from flotdose.learning.response.model import dot, log, move_weights
+from flotdose.learning.response.model import dot, move_weights
+from flotdose.learning.series import log
 from flotdose.limits import limit
 from flotdose.settings.schema import Settings
 from flotdose.strategies.base import Terms

@@ -48,6 +48,7 @@ class SavedOptimum(PlainData):
     best: float = 0.0
     sd: float = tuning.FIRST_SD
     need: float = 0.0
+    """The demand n of equation (10). Journals have it under this name."""
     kinds: tuple[float, ...] = ()
 
 

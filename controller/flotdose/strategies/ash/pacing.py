@@ -7,7 +7,7 @@ from flotdose.strategies.ash import tuning
 
 
 class Pacing:
-    """It passes a real change at once and jitter not at all. It works in log doses.
+    """An adaptive deadband on log doses, which passes a real change at once and no jitter.
 
     The deadband widens while the pumps move more than they would on a g/t ratio.
     """

@@ -12,7 +12,7 @@ from operator import sub
 
 import numpy as np
 
-from flotdose.learning.response.model import ResponseModel, dot, trade
+from flotdose.learning.response.model import ResponseModel, dot, gain_ratio
 from flotdose.limits import limit
 from flotdose.model.data import Array
 from flotdose.reasons import Reason, Why
@@ -31,7 +31,7 @@ from flotdose.value import at_target, bill_in_points
 
 
 class SplitSearch:
-    """It learns from the results, and sets the split."""
+    """The extremum seeker, which learns from the results and sets the split."""
 
     def __init__(self, centre: float, optimum: SavedOptimum, standing: Standing) -> None:
         self.centre = self.offset = self._probe = centre
@@ -85,7 +85,7 @@ class SplitSearch:
         for tailings, clean in self._holds.complete(news, model):
             # The clean ash is moved to the doses that the tailings saw.
             ash = clean.value + dot(gains, map(sub, tailings.doses, clean.doses)) - estimator.bias
-            ratio, split = trade(model), dot(axis, map(sub, tailings.doses, baseline))
+            ratio, split = gain_ratio(model), dot(axis, map(sub, tailings.doses, baseline))
             if self._weighed > -math.inf:
                 self.optimum.drift(min(max(tailings.time - self._weighed, 0), tuning.DAY))
             on_target = at_target(tailings.value, ash, config.clean_ash, ratio)

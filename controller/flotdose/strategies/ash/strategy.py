@@ -11,7 +11,7 @@ from flotdose.alarms import Alarm, Condition
 from flotdose.intake.feed import FeedState
 from flotdose.intake.steady import LASTING_S, departures
 from flotdose.intake.view import View
-from flotdose.learning.response.model import log
+from flotdose.learning.series import log
 from flotdose.limits import Limit
 from flotdose.reasons import Reason, Why
 from flotdose.settings.signals import CLEAN_ASH
@@ -68,7 +68,7 @@ def saved_proof(saved: JsonValue, grade: str | None = None) -> Proof | None:
 
 
 class TargetStrategy:
-    """It holds clean ash on target, on the best basis that the data support."""
+    """The strategy that holds clean ash on target, on the best basis that the data support."""
 
     def __init__(self) -> None:
         self._resume(Saved(), remembers=True)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from flotdose.alarms import Alarm, Condition
 from flotdose.intake.readings import Result
-from flotdose.learning.response.model import ResponseModel, log, trade
+from flotdose.learning.response.model import ResponseModel, gain_ratio
+from flotdose.learning.series import log
 from flotdose.reasons import Reason, Why
 from flotdose.settings.signals import CLEAN_ASH, FEED_ASH, TAILINGS_ASH
 from flotdose.strategies.ash import tuning
@@ -43,7 +44,7 @@ class Dosing(NamedTuple):
 
 
 class CoalGuard:
-    """It raises `coal_loss` while tailings ash is far below the normal."""
+    """The monitor that raises `coal_loss` while tailings ash is far below the normal."""
 
     def __init__(self, normal: Normal | None = None) -> None:
         self.normal = normal
@@ -135,8 +136,8 @@ def _usual(situation: Situation, model: ResponseModel, normal: Normal) -> float:
     config, target = situation.settings.target, situation.target
     assert config and target
     if config.usual_tailings_ash:
-        return at_target(config.usual_tailings_ash, config.clean_ash, target, trade(model))
-    return at_target(normal.ash, normal.target, target, trade(model))
+        return at_target(config.usual_tailings_ash, config.clean_ash, target, gain_ratio(model))
+    return at_target(normal.ash, normal.target, target, gain_ratio(model))
 
 
 def _first_normal(situation: Situation) -> Normal | None:
@@ -168,7 +169,7 @@ def _learnt(normal: Normal, excess: float, amount: float | None, seconds: float)
 
 
 class TailingsFloor:
-    """It raises the ash target by as much as `min_tailings_ash` needs, whoever doses."""
+    """The rise of the ash target that `min_tailings_ash` needs, whoever doses."""
 
     def __init__(self, raised: float = 0.0) -> None:
         self.raised = raised
@@ -180,7 +181,7 @@ class TailingsFloor:
             self.raised = 0.0
             return
         for _, value, sampled, *_ in _steady_results(situation):
-            ratio = trade(model)
+            ratio = gain_ratio(model)
             on_target = at_target(value, view.values.get(CLEAN_ASH, target), target, ratio)
             needed = (config.min_tailings_ash - on_target) / ratio
             share = min(max(sampled - self._sampled, 0), HOUR) / tuning.BLOCK_S

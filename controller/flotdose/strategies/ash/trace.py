@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flotdose.intake.window import GAP_S, Row
-from flotdose.learning.response.model import Timing, as_input, log
+from flotdose.learning.response.model import Timing, as_input
+from flotdose.learning.series import log
 from flotdose.model.data import Array
 from flotdose.settings.schema import Settings
 from flotdose.strategies.ash import tuning
