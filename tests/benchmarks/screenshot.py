@@ -1,4 +1,4 @@
-"""`python -m tests.benchmarks.screenshot` takes the README's picture of the dashboard's demo."""
+"""`python -m tests.benchmarks.screenshot` takes the pictures of the dashboard's demo."""
 
 import io
 import subprocess
@@ -16,6 +16,7 @@ if __name__ == "__main__":
         for _ in range(27):
             wait_for(process.stdout, event="health")
         page = browser.new_page(viewport={"width": 1500, "height": 1125})
-        page.goto(f"{url}banks/simulation")
-        page.locator(".tall").wait_for()
-        Image.open(io.BytesIO(page.screenshot())).quantize(32).save("docs/dashboard.png")
+        for language, name in (("en", "dashboard"), ("zh", "dashboard.zh")):
+            page.goto(f"{url}banks/simulation?lang={language}")
+            page.locator(".tall").wait_for()
+            Image.open(io.BytesIO(page.screenshot())).quantize(32).save(f"docs/{name}.png")
