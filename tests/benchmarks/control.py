@@ -1,6 +1,6 @@
 """`target` on `init`'s config against a g/t ratio + PI loop, on random plants with blends.
 
-`python -m tests.benchmarks.control 4007` gives the figures of one plant.
+`python -m tests.benchmarks.control 6007` gives the figures of one plant.
 """
 
 import sys
@@ -17,8 +17,8 @@ from flotdose_adapters.simulation.scoring import DAY_MIN, run
 from flotdose_adapters.simulation.trial import Trial
 from tests.benchmarks.figure import Figure
 
-SEEDS = range(4000, 4060)
-"""The strategy was developed on seeds below 4000, and on a dozen of these.
+SEEDS = range(6000, 6060)
+"""The strategy was developed on other seeds.
 
 Odd and even seeds differ in structure.
 """

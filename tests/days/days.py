@@ -53,7 +53,7 @@ class Days:
         unwired = {tag for tags in optional if chance.random() < 0.5 for tag in tags}
         self.wired = frozenset(self.site.readings().keys() - unwired)
         self.invariants, self.drawn = Invariants(self), Counter()
-        self._agenda, self._order = [], count()
+        self._agenda, self._order, self._kills = [], count(), []
         self.decision = None
         self._stored, self._beats, self._fine_until = None, count(1), 0.0
         self.by_hand = self.faults = 0
@@ -125,7 +125,9 @@ class Days:
         self.rows += decision.view.rows
         self.results += decision.view.results
         new_mode = not self.decision or decision.mode is not self.decision.mode
-        if decision.view.rows or decision.alarm_changes or new_mode:  # as the recorder does
+        is_recorded = decision.view.rows or decision.alarm_changes or new_mode
+        # Only the last memory before a kill is ever read, and taking one is slow.
+        if is_recorded and any(0 <= kill - self.time < 600 for kill in self._kills):
             self._stored = self.controller.memory()
         return decision
 
@@ -184,6 +186,7 @@ class Days:
         def die():
             self.controller = None
 
+        self._kills.append(time)
         self.at(time, die)
         self.at(time + (lasts_s or self.chance.choice([10, 10, 120, 5400])), self._start)
 
