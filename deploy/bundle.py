@@ -22,6 +22,7 @@ FILES = (
 )
 MANUAL = (
     "README.md",
+    "README.zh.md",
     "CHANGELOG.md",
     "docs",
     "deploy/plc",

@@ -85,6 +85,7 @@ WORDING = {
     Why.ASH_TOO_HIGH: "clean ash is over target at the least dose",
     Why.TARGET_RAISED: "it aims for {target:.2f}% ash, to keep tailings ash at {least:g}%",
     Why.SOFT_FEW_RESULTS: "fewer than {results} ash results come with the indicators",
+    Why.SEARCH_FAILED: "its search failed",
     Why.SOFT_USELESS: "the indicators do not predict later results, so they are not used",
     Why.SOFT_LEARNT: "learnt how the indicators show the ash",
     Why.SOFT_KEPT: "kept the soft sensor, as the challenger did no better on later results",

@@ -57,6 +57,7 @@ class Why(StrEnum):
     TIMES_BASELINE = auto()
     # The soft sensor.
     SOFT_FEW_RESULTS = auto()
+    SEARCH_FAILED = auto()
     SOFT_USELESS = auto()
     SOFT_LEARNT = auto()
     SOFT_KEPT = auto()

@@ -74,6 +74,12 @@ def test_composites_that_are_stamped_at_their_start_do_not_make_the_camera_ring(
     assert aided < 1.05 * alone
 
 
+def test_a_search_for_the_soft_sensor_that_fails_costs_control_no_model(monkeypatch):
+    monkeypatch.setattr("flotdose.learning.soft.model.optimise", lambda *_: 1 / 0)
+    loop = with_lab(1.0)
+    assert loop.run(5).advice.basis == "response model" and "learning_failed" in loop.alarms
+
+
 def test_features_that_say_nothing_of_ash_change_nothing(unaided):
     loop = with_lab(0.0)
     last = loop.run(1440)

@@ -17,6 +17,7 @@ from flotdose.learning.response.identification import optimise
 from flotdose.learning.response.model import ResponseModel
 from flotdose.learning.soft import model as soft
 from flotdose.learning.soft.model import SoftModel
+from flotdose.reasons import Why
 from flotdose.settings.schema import Learning, Settings
 from flotdose.settings.signals import CLEAN_ASH
 
@@ -94,7 +95,10 @@ def reoptimise(record: WindowCopy, settings: Settings, models: Models) -> Outcom
         found = outcomes["response"] = optimise(record, settings, response)
         response = found.model or response
     if record.packed and CLEAN_ASH in settings.signals:
-        outcomes["soft"] = soft.optimise(record, settings, response, models.soft)
+        try:
+            outcomes["soft"] = soft.optimise(record, settings, response, models.soft)
+        except Exception as error:  # Control must not lose its own model over this one.
+            outcomes["soft"] = Outcome(None, Why.SEARCH_FAILED(), error=error)
     return outcomes
 
 
@@ -145,8 +149,9 @@ class Learner:
         if error := search.exception():
             self.conditions = [Condition(Alarm.LEARNING_FAILED, "", repr(error))]
             return None
-        self.conditions = []
         outcomes = search.result()
+        errors = (each.error for each in outcomes.values() if each.error)
+        self.conditions = [Condition(Alarm.LEARNING_FAILED, "", repr(each)) for each in errors]
         changes: dict[str, object] = {n: each.model for n, each in outcomes.items() if each.model}
         if (found := outcomes.get("response")) and (found.refutation or self.models.refutation):
             changes |= {"response": found.model, "refutation": found.refutation}

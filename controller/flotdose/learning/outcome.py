@@ -35,3 +35,4 @@ class Outcome(Generic[Model]):
     """The inputs of unknown role that the model does not use."""
     refutation: Refutation | None = None
     """With this, the incumbent goes too."""
+    error: Exception | None = None

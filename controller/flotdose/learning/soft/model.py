@@ -51,6 +51,8 @@ SURE = 2.0
 """Standard errors by which a challenger must beat the results alone, and the incumbent."""
 HARMFUL = 1.0
 """Good control leaves little to predict, so an incumbent goes only if it is this much worse."""
+MOST_ERROR = 1.2
+"""To steer, it may err this many times as much as the response model, which knows the doses."""
 LEAST_RESPONSE = 0.25
 """An estimate that shows less of a true change than this is taken to show this much."""
 LONGEST_MEMORY_S = 8 * 3600.0
@@ -177,7 +179,7 @@ def optimise(
     found["clean"] = _inference(design, tested, lab_noise, incumbent.clean if kept else None)
     smoothed = design.smoothed(dynamics.smoothing)[used]
     answer = None
-    if response:
+    if response and ((kept and incumbent.answer) or _adds_to(response, tested)):
         at = np.flatnonzero(np.diff(time // (APART_S / 60), prepend=-1))
         ends = rows.time[seen][at] + settings.control.row_s
         estimates = found["clean"].coefficients[used] @ smoothed[:, at]
@@ -296,6 +298,13 @@ def _skill(design: Design, tested: Tested) -> tuple[float, float]:
 
 def _proven(skill: float, ahead: float) -> bool:
     return skill >= LEAST_SKILL and ahead > SURE
+
+
+def _adds_to(response: ResponseModel, tested: Tested) -> bool:
+    """Indicators that only echo the feed have skill too, but add nothing to the model of it."""
+    noise, drift_per_s = response.clean.noise
+    drift = drift_per_s * response.clean.period_s
+    return _rms(tested.misses) < MOST_ERROR * math.sqrt(noise + math.sqrt(noise * drift) + drift)
 
 
 def _inference(
