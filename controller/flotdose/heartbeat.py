@@ -35,7 +35,7 @@ class Heartbeat:
         self._ours.append(self._value)
         return float(self._value)
 
-    def bar(
+    def inhibit(
         self, now: float, heard: Iterable[float], connected: bool, settings: Settings
     ) -> Reason | None:
         """Why nothing may be written now, given the values that were `heard` on its tag."""
@@ -51,7 +51,8 @@ class Heartbeat:
                 self._stays_out |= is_proof and now - self._strange[0][1] <= stay_out_s
         quiet_s = now - self._quiet_since
         self._stays_out &= quiet_s < stay_out_s * self._patience
-        self._has_listened |= quiet_s >= max(LISTEN_S, 0.9 * control.cycle_s)
+        # A cycle that comes a moment early must not cost one more.
+        self._has_listened |= quiet_s >= max(LISTEN_S - 0.1, 0.9 * control.cycle_s)
         if self._stays_out:
             return Why.ANOTHER_SERVICE()
         return None if self._has_listened else Why.STARTED()

@@ -132,7 +132,7 @@ class Service:
         if not any(tags.HEARTBEAT in link.tags for link in self._links):
             return None
         heard, connected = self.inbox.take_heartbeats(), tags.HEARTBEAT not in cut_off
-        return self.outbox.heartbeat.bar(now, heard, connected, self.controller.settings)
+        return self.outbox.heartbeat.inhibit(now, heard, connected, self.controller.settings)
 
     def _faults(self, late_s: float) -> Iterable[Condition]:
         for link in self._links:

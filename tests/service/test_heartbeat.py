@@ -18,7 +18,7 @@ class Service:
 
     def cycle(self):
         news, self.heard, self.now = self.tag[self.heard :], len(self.tag), self.now + 1
-        bar = self.heartbeat.bar(self.now, news, self.connected, SETTINGS)
+        bar = self.heartbeat.inhibit(self.now, news, self.connected, SETTINGS)
         self.bars.append(bar and bar.code)
         if not bar:
             self.tag.append(self.heartbeat.advance())

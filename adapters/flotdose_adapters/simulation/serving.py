@@ -73,8 +73,10 @@ log = structlog.get_logger()
 def proposed(site: Site, folder: Path, rehearsal: Rehearsal | None = None) -> Config:
     history_file = folder / "history.csv"
     write_history(history_file, site.history, site.start_utc)
-    source = HistoryConfig(files=(history_file,))
     history, camera = read_history([history_file]), feature_names(len(site.plant.panel.camera))
+    source = HistoryConfig.model_validate(
+        {"files": [history_file], "layout": history.layout.as_data()}
+    )
     spans = defaultdict(float, spans_s(site.plant.spec))
     config = propose(
         history, site.plant.target_ash, indicators=camera, source=source, ask_span=spans.__getitem__
