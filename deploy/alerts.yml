@@ -26,7 +26,7 @@ groups:
         annotations:
           summary: "{{ $labels.bank }}: alarm {{ $labels.alarm }} {{ $labels.subject }}"
       - alert: FlotdoseAshOutOfSpec
-        # It counts minutes, so that one of unsteady feed does not start the hour anew.
+        # It counts minutes, so that one of unsteady feed does not start the hour again.
         expr: >
           sum_over_time((
             (abs(flotdose_clean_ash_percent - flotdose_ash_target_percent) > bool flotdose_ash_tolerance_percent)

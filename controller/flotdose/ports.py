@@ -1,4 +1,4 @@
-"""The service needs these from the outside world, and the adapters provide them."""
+"""The interfaces through which the service reaches the outside world."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
@@ -45,7 +45,7 @@ class Link(Protocol):
     async def run(self, sink: Sink) -> None:
         """Deliver fresh readings until cancelled, reconnecting for ever.
 
-        A value that has not changed is put again every few seconds, if the peer vouches for it.
+        A value that has not changed is put again every few seconds, if the peer confirms it.
         When the connection is lost, every tag that it reads is put as Bad, unless it is `held`.
         """
 

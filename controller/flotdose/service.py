@@ -14,7 +14,7 @@ from flotdose.reasons import Reason, Why
 from flotdose.settings import tags
 
 CATCH_UP_S = 5.0
-"""In this time the links hear every tag anew, and two beats of the PLC."""
+"""In this time the links hear every tag again, and two beats of the PLC."""
 
 
 class Outbox:

@@ -8,6 +8,7 @@ from flotdose.intake.readings import Quality
 from flotdose.intake.screening import check
 from flotdose.intake.view import digest
 from flotdose.settings.units import dose_at
+from flotdose_adapters.commissioning.plausibility import check_workable
 from flotdose_adapters.commissioning.proposal import propose
 from flotdose_adapters.history.frames import frames
 from flotdose_adapters.history.series import History, Series
@@ -34,6 +35,15 @@ def plant(flow=600, ash_min=10, ash_sd=0.4):
     series = {name: Series(TIMES, each) for name, each in values.items()}
     series["Clean ash"] = Series(TIMES[::ash_min], around(10.5, ash_sd / 10.5)[::ash_min])
     return series
+
+
+@pytest.mark.parametrize("name", ["collector", "diesel"])
+def test_a_dose_in_the_wrong_unit_is_refused_under_any_usual_name(name):
+    series = plant()
+    series["Oil"] = Series(TIMES, series.pop("Collector").values / 60, "mL/min")
+    config = propose(History(series), 10.5, outputs=["Frother", f"{name}=Oil"])
+    with pytest.raises(InputError, match=f"{name} comes to 11.* 200-3000 is common"):
+        check_workable(config, History(series))
 
 
 @pytest.mark.parametrize("flow", [40, 600, 6000])

@@ -114,6 +114,14 @@ def test_a_reload_refuses_what_needs_a_restart(load, old, new):
         changes("bank.toml", load(), load(old, new))
 
 
+def test_a_reload_cannot_make_a_signal_an_indicator(load):
+    """The window holds the indicators by their place, so the names would shift."""
+    before = load("[mqtt]", "[signals.ph]\n[mqtt]")
+    assert changes("bank.toml", before, load("[mqtt]", '[signals.ph]\nrole = "upstream"\n[mqtt]'))
+    with pytest.raises(ConfigError, match="downstream indicators: only a restart"):
+        changes("bank.toml", before, load("[mqtt]", '[signals.ph]\nrole = "downstream"\n[mqtt]'))
+
+
 def test_a_reagents_price_for_a_tonne_is_refused(tmp_path):
     text = GOOD.replace("[target]", "[target]\nclean_coal_price_per_t = 150")
     (tmp_path / "a.toml").write_text(text.replace("max = 300", "max = 300\nprice_per_kg = 1600"))

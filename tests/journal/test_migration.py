@@ -28,4 +28,5 @@ def test_a_model_with_one_timing_resumes_with_its_gain_correction_and_split():
     now = loop.lockstep.controller.memory().strategy
     for kept in ("baseline", "split_centre"):
         assert now[kept] == was["strategy"][kept]
+    assert now["optimum"]["best"] == pytest.approx(was["strategy"]["optimum"]["best"], abs=0.01)
     assert now["normal"][:4] == was["strategy"]["normal"][:4]

@@ -69,8 +69,8 @@ def test_with_a_result_a_shift_it_rests_and_says_why():
 def test_the_search_is_told_the_coals_demand_for_reagent():
     loop = probing(best_split=0, drift=0)
     loop.run(600)
-    before = loop.lockstep.controller.memory().strategy["optimum"]["need"]
+    before = loop.lockstep.controller.memory().strategy["optimum"]["demand"]
     loop.bank.coal -= 0.9
     loop.run(240)
-    after = loop.lockstep.controller.memory().strategy["optimum"]["need"]
+    after = loop.lockstep.controller.memory().strategy["optimum"]["demand"]
     assert after - before == pytest.approx(0.9 / loop.bank.gain, abs=0.1)

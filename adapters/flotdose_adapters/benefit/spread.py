@@ -53,14 +53,11 @@ def surrogate_of(recorded: Iterable[Frame], settings: Settings) -> Surrogate:
     if not (settings.target and CLEAN_ASH in settings.signals):
         raise InputError(f"The estimate needs [signals.{CLEAN_ASH}] and a [target]. Add them.")
     frames = list(recorded)
-    window = Window(settings.columns, settings.learning.window_rows, settings.indicators)
     rows, results = digest(frames, settings)
     if not rows:
         raise InputError("The history has too few rows. `flotdose inspect` shows what was read.")
-    for row in rows:
-        window.add(row)
-    window.samples.extend(results)
-    found = optimise(record := window.record(), settings, None)
+    record = Window.of(settings, rows, results).record()
+    found = optimise(record, settings, None)
     if not found.model or found.model.gain_error > MOST_GAIN_ERROR:
         why = "its error is over half of it" if found.model else words(found.reason)
         cure = "`flotdose step-test` measures it"

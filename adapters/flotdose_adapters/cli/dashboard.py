@@ -26,7 +26,6 @@ log = structlog.get_logger()
 @click.option("--private-key", type=FILE, help="Its key, unless that is in the same file.")
 @click.option(
     "--plain-text",
-    "--plain_text",
     is_flag=True,
     help="Serve other computers without TLS. Anyone on the network can then read the passwords.",
 )

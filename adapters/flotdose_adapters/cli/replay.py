@@ -8,6 +8,7 @@ import click
 from flotdose_adapters.cli.options.common import FILE, check_output, force_option
 from flotdose_adapters.config.load import load_config
 from flotdose_adapters.logs.output import logging_to
+from flotdose_adapters.reports.replay import ReplayPage
 from flotdose_adapters.runtime.replay import answer_lines, replay_files
 
 
@@ -39,8 +40,6 @@ def command(
         elif not report:
             replay_files(config, files, None)
         else:
-            from flotdose_adapters.reports.replay import ReplayPage  # Matplotlib is slow to import.
-
             page = ReplayPage(config)
             replay_files(config, files, page.add)
             report.write_text(page.render([file.name for file in files]), encoding="utf-8")

@@ -21,7 +21,7 @@ _EXIT_CODES = {"info": 0, "warning": 1, "error": 2}
 
 @click.command()
 @config_argument
-@click.option("--watch", is_flag=True, help="Show it anew each second, until Ctrl-C.")
+@click.option("--watch", is_flag=True, help="Refresh it each second, until Ctrl-C.")
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON.")
 def command(config_path: Path, watch: bool, as_json: bool) -> None:
     """Show the mode, inputs, doses and why, and alarms, in the locale's language.

@@ -73,14 +73,10 @@ def outlook(
 
 def _window(history: History, config: Config) -> Window:
     capacity = config.learning.window_rows
-    window = Window(config.columns, capacity, config.indicators)
     rows, results = digest(frames(history, config.history, config, last_rows=capacity), config)
-    for row in rows:
-        window.add(row)
-    window.samples.extend(results)
     if not rows:
         raise InputError("It has too few rows.")
-    return window
+    return Window.of(config, rows, results)
 
 
 def _figures(found: ResponseStudy, model: ResponseModel) -> dict[str, Any]:

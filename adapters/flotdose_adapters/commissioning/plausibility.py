@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flotdose.errors import InputError
-from flotdose.settings.signals import CLEAN_ASH, COLLECTOR, FEED_METERS, FROTHER, Reagent
+from flotdose.settings.signals import CLEAN_ASH, FEED_METERS, Reagent
 from flotdose_adapters.commissioning.ranges import WITHOUT_HISTORY
 from flotdose_adapters.config.schema import Config
 from flotdose_adapters.history.series import History
@@ -40,8 +40,8 @@ def doubts(config: Config, history: History) -> Iterator[str]:
 def _far_doses(config: Config, times: float) -> Iterator[str]:
     """A wrong unit is the usual cause, and it would make every g/t limit wrong too."""
     meters = [f"{n} in {each.unit}" for n, each in config.signals.items() if n in FEED_METERS]
-    for name, reagent in config.reagents.items():
-        low, high = _common_gpt(name)
+    for (name, reagent), role in zip(config.reagents.items(), config.roles, strict=True):
+        low, high = _common_gpt(role)
         if reagent.recipe_gpt and not low / times <= reagent.recipe_gpt <= high * times:
             units = [f"{name} in {reagent.unit}", *meters]
             yield (
@@ -51,9 +51,8 @@ def _far_doses(config: Config, times: float) -> Iterator[str]:
             )
 
 
-def _common_gpt(name: str) -> tuple[float, float]:
-    for kind in (FROTHER, COLLECTOR):
-        if kind in name:
-            usual = Reagent.model_validate(WITHOUT_HISTORY[kind])
-            return usual.min_gpt or ANY_GPT[0], usual.max_gpt or ANY_GPT[1]
-    return ANY_GPT
+def _common_gpt(role: str | None) -> tuple[float, float]:
+    if not role:
+        return ANY_GPT
+    usual = Reagent.model_validate(WITHOUT_HISTORY[role])
+    return usual.min_gpt or ANY_GPT[0], usual.max_gpt or ANY_GPT[1]

@@ -31,7 +31,7 @@ LINKS = """
 
 @dataclass(frozen=True)
 class Key:
-    """A key of the config has these facts, for a comment or the reference."""
+    """The facts of one config key, for a comment or the reference."""
 
     name: str
     doc: str

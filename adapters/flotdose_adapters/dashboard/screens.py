@@ -74,8 +74,9 @@ def shift_choice(bank: Bank) -> dict[str, object]:
 
 
 def shift_report(bank: Bank, day: str, shift: str) -> str:
+    config = bank.config()
     try:
-        start, end = shifts_on(date.fromisoformat(day), bank.config())[shift]
+        start, end = shifts_on(date.fromisoformat(day), config)[shift]
     except (ValueError, KeyError, OverflowError):
         raise NoSuchShift(tr("There is no such shift.")) from None
     return report(bank, 0, start, end)

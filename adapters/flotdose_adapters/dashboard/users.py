@@ -27,7 +27,7 @@ class Denied(InputError):
 
 
 class LockedOut(Denied):
-    """Its computer has guessed too often at this name."""
+    """A login that is refused after too many wrong passwords from one computer."""
 
 
 def read_users(path: Path) -> tuple[dict[str, str], list[str]]:
@@ -54,7 +54,7 @@ def read_users(path: Path) -> tuple[dict[str, str], list[str]]:
 def set_user(path: Path, name: str, password: str | None) -> None:
     """Without a password, the user is removed."""
     users, complaints = read_users(path) if path.exists() else ({}, [])
-    if complaints:  # The file is written anew, which would lose that line.
+    if complaints:  # The file is rewritten, which would lose that line.
         raise ConfigError(complaints[0])
     name = _known_as(name, users) or name.strip()
     if password is None:

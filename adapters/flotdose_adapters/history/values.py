@@ -118,9 +118,8 @@ class TableReader:
     def _numbers(self, name: str, mark: DecimalMark) -> Numbers:
         table = self._table
         numbers = read_numbers(table.cells[name], mark)
-        if (
-            len({block.mark for block in table.blocks} - {None}) > 1
-        ):  # Files were saved differently.
+        if len({block.mark for block in table.blocks} - {None}) > 1:
+            # The files were saved with different decimal marks.
             others = np.array([block.mark not in (mark, None) for block in table.blocks])
             other = read_numbers(table.cells[name], "point" if mark == "comma" else "comma")
             np.copyto(numbers.values, other.values, where=others[table.block_of])

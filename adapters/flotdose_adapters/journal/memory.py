@@ -69,6 +69,8 @@ def _migrated(saved: dict[str, Any], settings: Settings) -> dict[str, Any]:
         saved = saved | {"strategy": old | {"correction": old["trim"]}}  # They were kept apart.
     if "tracker" in (dose := saved.get("models", {}).get("dose") or {}).get("forecast", {}):
         dose["forecast"] = _without_mix(dose["forecast"])
+    _rename(saved.get("models", {}).get("soft"), "trade", "gain_ratio")
+    _rename(isinstance(old, dict) and old.get("optimum"), "need", "demand")
     if "scales" in saved:
         return saved
     reading = TYPICAL_PERCENT_SOLIDS  # In other units, any reading gives the same factor.
@@ -81,6 +83,11 @@ def _migrated(saved: dict[str, Any], settings: Settings) -> dict[str, Any]:
         baseline = usual and {name: ratio - math.log(factor) for name, ratio in usual.items()}
         saved = saved | {"strategy": strategy | {"baseline": baseline}}
     return saved
+
+
+def _rename(table: object, old: str, new: str) -> None:
+    if isinstance(table, dict) and old in table:
+        table[new] = table.pop(old)
 
 
 def _time_each_ash(response: dict[str, Any]) -> None:

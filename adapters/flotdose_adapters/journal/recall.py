@@ -79,11 +79,8 @@ def remembers(directory: Path) -> Remembered | None:
 def recall_history(settings: Settings, directory: Path, now: float) -> Window:
     """The imported history alone, for a service that has started without it."""
     path, past = directory / IMPORTED, _Past(settings, now, {})
-    window = Window(settings.columns, settings.learning.window_rows, settings.indicators)
-    for row in _salvage(path, past.rows):
-        window.add(row)
-    window.samples.extend(past.results(path, Ledger(directory, settings, path.name, _salvage)))
-    return window
+    results = past.results(path, Ledger(directory, settings, path.name, _salvage))
+    return Window.of(settings, _salvage(path, past.rows), results)
 
 
 def _salvage(path: Path, read: Callable[[Database], Iterable[Item]]) -> Iterator[Item]:

@@ -270,10 +270,8 @@ class Session:
         elif quality is not Quality.GOOD:
             why = tr("it is no measurement")
         elif jumps(value, near, signal) and not entry.confirmed:
-            kind, why = (
-                Outlier,
-                tr("it is far from the {near:g} that was to be expected", near=near),
-            )
+            kind = Outlier
+            why = tr("it is far from the {near:g} that was to be expected", near=near)
         else:
             return
         raise kind(

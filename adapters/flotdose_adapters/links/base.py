@@ -32,7 +32,7 @@ ConfigT = TypeVar("ConfigT", bound=LinkConfig)
 
 
 class Browsed(NamedTuple):
-    """`browse` saw this, and it could be wired as a tag."""
+    """A value that `browse` found, which could be wired as a tag."""
 
     label: str
     wire: dict[str, str]

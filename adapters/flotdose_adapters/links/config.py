@@ -95,7 +95,7 @@ class LinkConfig(Section):
     plain_text: bool = False
     """Go without encryption and without proof of who answers. Anyone on the network can dose."""
     timeout_s: float = Field(default=3, ge=0.1, le=30)
-    """How long the peer may take to answer before the connection is given up and made anew."""
+    """How long the peer may take to answer before the connection is given up and made again."""
     tags: Mapping[str, Wire] = {}
 
     @classmethod
@@ -139,7 +139,7 @@ class LinkConfig(Section):
 
 
 class LoginConfig(LinkConfig):
-    """Its peer may want to know who we are."""
+    """The section of a link whose peer may ask for a login."""
 
     username: str | None = None
     """The user to log in as."""

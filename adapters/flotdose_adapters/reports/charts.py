@@ -23,7 +23,7 @@ Tick = tuple[float, str]
 
 
 class Series(NamedTuple):
-    """Its `style` is a class in the style sheet. A NaN is a gap."""
+    """One line of a chart. Its `style` is a class in the style sheet, and a NaN is a gap."""
 
     style: str
     name: str

@@ -26,7 +26,7 @@ LEAST_S = 8 * 3600
 
 
 class Headroom(NamedTuple):
-    """The target could rise this far, at the spread that auto has shown."""
+    """How far the target could rise, at the spread that auto has shown."""
 
     points: float
     limit: float
@@ -61,7 +61,7 @@ def earnings(
             }
             for name, each in grades.items()
         },
-        "trade": gain_ratio(model),
+        "gain_ratio": gain_ratio(model),
         "assumed": any(lot.fraction.low < lot.fraction.high for lot in known),
         "unpriced": len(currencies) < len(lots.all),
     }

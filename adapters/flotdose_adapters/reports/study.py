@@ -37,7 +37,7 @@ CSV_HEADER = "time,model,output,actual,predicted"
 
 
 class TextTable(NamedTuple):
-    """Its cells are already worded."""
+    """A table whose cells are ready to show."""
 
     title: str
     note: str

@@ -24,9 +24,9 @@ from flotdose_adapters.logs.events import DoseLog, EventLog, HealthLog
 from flotdose_adapters.runtime.console import Console
 from flotdose_adapters.runtime.directory import only_instance, state_directory
 from flotdose_adapters.runtime.follower import Follower
-from flotdose_adapters.runtime.keeper import keeping
-from flotdose_adapters.runtime.locate import knock
+from flotdose_adapters.runtime.locate import request_repair
 from flotdose_adapters.runtime.reload import Reloader
+from flotdose_adapters.runtime.repair import serving_with_repair
 from flotdose_adapters.runtime.systemd import Notifier
 from flotdose_adapters.runtime.warm_start import WarmStart
 
@@ -65,7 +65,7 @@ async def assembled(
     clock = clock or SystemClock()
     directory = state_directory(path)
     async with AsyncExitStack() as stack:
-        knock(directory)  # a service whose directory was deleted locks it anew
+        request_repair(directory)  # a service whose directory was deleted locks a new one
         stack.enter_context(only_instance(directory))
         runner = runner or stack.enter_context(ThreadPoolExecutor(1, "search"))
         wired = {tag for link in links for tag in link.tags}
@@ -84,7 +84,7 @@ async def assembled(
             observers = [*observers, systemd, reloader]
         console = Console(controller, reloader, follower)
         await stack.enter_async_context(follower.following())
-        await stack.enter_async_context(keeping(console, directory))
+        await stack.enter_async_context(serving_with_repair(console, directory))
         await stack.enter_async_context(warm_start.beside(controller, clock))
         yield Service(
             controller, links, clock, [*observers, journal, follower, warm_start, console]

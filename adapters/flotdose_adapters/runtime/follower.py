@@ -21,7 +21,10 @@ log = structlog.get_logger()
 
 
 class Follower:
-    """Make it before the controller recalls the ledger, so that no event falls between the two."""
+    """The reader of new ledger events.
+
+    Make it before the controller recalls the ledger, so that no event falls between the two.
+    """
 
     def __init__(self, ledger: Ledger, controller: Controller, clock: Clock) -> None:
         self._ledger, self._controller, self._clock = ledger, controller, clock

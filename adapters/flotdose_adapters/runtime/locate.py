@@ -35,7 +35,7 @@ def locate(config: Path) -> Found:
     if not config.exists() and os.path.lexists(default / SOCKET):
         return Found(default, config)
     directory = state_directory(config)
-    if trouble := knock(directory):
+    if trouble := request_repair(directory):
         raise OutOfReach(trouble)
     is_new = directory == default and not directory.exists()
     return (is_new and _renamed(config.resolve(), directory)) or Found(directory)
@@ -53,16 +53,16 @@ def _renamed(config: Path, directory: Path) -> Found | None:
     return None
 
 
-def doorbell(directory: Path) -> str:
+def repair_address(directory: Path) -> str:
     """An address in Linux's abstract namespace, which no deletion of files can take away."""
     return f"\0flotdose-{hashlib.sha256(os.fsencode(directory)).hexdigest()}"
 
 
-def knock(directory: Path) -> str:
-    """Have a service make its state directory anew. Returns why it cannot, if it cannot."""
+def request_repair(directory: Path) -> str:
+    """Have a service make its state directory again. Returns why it cannot, if it cannot."""
     with suppress(OSError), socket.socket(socket.AF_UNIX) as channel:
         if not (directory / SOCKET).exists():
             channel.settimeout(TIMEOUT_S)
-            channel.connect(doorbell(directory))
+            channel.connect(repair_address(directory))
             return channel.recv(4096).decode(errors="replace")
     return ""

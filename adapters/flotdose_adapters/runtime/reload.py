@@ -78,6 +78,8 @@ def changes(path: Path, old: Config, new: Config) -> dict[str, list[Any]]:
     refused = [key for key in changed if _needs_restart(key)]
     if new.columns != old.columns:
         refused = ["the list of signals and reagents"]
+    elif new.indicators != old.indicators and not refused:
+        refused = ["the list of downstream indicators"]
     if refused:
         raise ConfigError(f"{path}: {', '.join(refused)}: only a restart can change this")
     return changed

@@ -1,4 +1,4 @@
-"""Plants run these baselines today. Each is tuned by a search, for the least ash error."""
+"""The baselines that plants run today. Each is tuned by a search, for the least ash error."""
 
 from collections import deque
 from collections.abc import Callable
@@ -26,7 +26,7 @@ BIAS_MEMORY = 24  # the analyser is corrected by its mean disagreement with this
 
 
 class RatioPi:
-    """Its pump rates follow the dry solids, and one PI loop on clean ash trims both.
+    """A g/t ratio on the dry solids, with one PI loop on clean ash that trims both pumps.
 
     It has the PLC's screening of the feed, and the crew's knowledge of stops.
     """

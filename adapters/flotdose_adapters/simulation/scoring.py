@@ -80,10 +80,8 @@ class Run:
         moved = np.abs(np.diff(doses, axis=0)).sum(axis=0) / doses.mean(axis=0)
         yield_pct = float(np.average(clean_yield, weights=tonnage))
         on_target = yield_pct - yield_per_ash(self.spec) * errors.mean()
-        lots, off = (
-            np.arange(len(doses)) // LOT_MIN,
-            clean_ash - self.target_ash - self.target_shifts,
-        )
+        lots = np.arange(len(doses)) // LOT_MIN
+        off = clean_ash - self.target_ash - self.target_shifts
         feed, coal, ash = (
             np.bincount(lots, np.nan_to_num(tonnage * each))
             for each in (1, clean_yield / 100, clean_yield / 100 * off)

@@ -55,7 +55,7 @@ MIXES: dict[str, dict[str, tuple[str, ...]]] = {
     },
 }
 """In a mix of protocols, tags whose names start so are on these, and the rest on OPC UA."""
-# An exchange takes milliseconds, and every tag must be heard anew in each.
+# An exchange takes milliseconds, and every tag must be heard again in each.
 HURRIED: dict[str, dict[str, Any]] = {
     "opcua": {"publishing_interval_s": 0, "reread_s": 0.003},
     "mqtt": {"max_messages_per_s": 100_000},
@@ -151,9 +151,8 @@ async def simulated(
 
 
 async def _start(server: MockServer, stack: AsyncExitStack) -> None:
-    socket.create_server(
-        (LOOPBACK, server.port)
-    ).close()  # It gives a plain error if that is taken.
+    # This gives a plain error if the port is taken.
+    socket.create_server((LOOPBACK, server.port)).close()
     await server.start()
     stack.push_async_callback(server.stop)
 

@@ -1,4 +1,4 @@
-"""`flotdose simulate` tells this story, beside how the operator would have done."""
+"""The script of `flotdose simulate`, which runs beside a twin that the operator doses."""
 
 import shutil
 import textwrap

@@ -30,7 +30,7 @@ RATIO_PI = "g/t ratio + PI"
 
 
 class Commissioned:
-    """The controller is told only this of a plant: its exported history and a config."""
+    """All that the controller is told of a plant: its exported history and a config."""
 
     def __init__(self, history: Run) -> None:
         self._target_ash = history.target_ash

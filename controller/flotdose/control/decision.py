@@ -63,7 +63,7 @@ class Decision(NamedTuple):
 
 
 class Memory(BaseModel):
-    """With the window's rows and results, this is all that a restart needs."""
+    """All that a restart needs, beside the window's rows and results."""
 
     time: float = 0.0
     columns: tuple[str, ...] = ()

@@ -98,9 +98,8 @@ class Controller:
         tanks = self._tanks.follow(readings, view, self.settings)
         of_tags = (*view.conditions, *plc.conditions, *self.grades.conditions, *tanks)
         heard = [c for c in of_tags if c.subject not in cut_off]
-        if (
-            inhibit and inhibit.code is Why.PAUSED
-        ):  # What has gone stale meanwhile is no one's fault.
+        if inhibit and inhibit.code is Why.PAUSED:
+            # What has gone stale meanwhile is no one's fault.
             heard = [c for c in heard if c.alarm not in (Alarm.INPUT_LOST, Alarm.SIGNAL_FAULT)]
         conditions = [*faults, *heard, *self._conditions(view, advice)]
         # While a cycle is held up the links are too, so that time counts toward no alarm's delay.

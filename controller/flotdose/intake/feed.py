@@ -21,7 +21,7 @@ from flotdose.settings.signals import FEED_CONCENTRATION, FEED_FLOW, Signal
 
 
 class FeedState(StrEnum):
-    """The feed is always in one of these states."""
+    """The state of the feed."""
 
     STOPPED = "stopped"
     """No coal comes: there is no flow, or only clear water."""
@@ -41,7 +41,7 @@ class FeedMemory(NamedTuple):
 
 
 class Event(Enum):
-    """The meters give these events, which move the feed between its states."""
+    """An event from the meters, which moves the feed between its states."""
 
     NO_SOLIDS = auto()
     SOLIDS = auto()

@@ -1,4 +1,4 @@
-"""The plant tells us these things. Times are seconds on one steady clock that starts at UTC."""
+"""Readings, results and frames. Times are seconds on one steady clock that starts at UTC."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,7 @@ class Reading(NamedTuple):
 
 
 class Quality(StrEnum):
-    """Screening gives each signal one of these."""
+    """Screening's verdict on a signal."""
 
     GOOD = "good"
     MISSING = "missing"

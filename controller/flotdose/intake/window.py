@@ -2,14 +2,16 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from flotdose.intake.readings import Result
 from flotdose.intake.samples import Sample, Samples
+from flotdose.settings.schema import Settings
 
 GAP_S = 600.0
 """Steps further apart than this, and than a cycle, have a gap between them."""
@@ -59,7 +61,7 @@ class Rows(NamedTuple):
 
 
 class WindowCopy(NamedTuple):
-    """A search works on this copy while the cycle goes on."""
+    """A copy of the window, on which a search works while the cycle goes on."""
 
     rows: Rows
     manual_rows: Rows
@@ -148,6 +150,16 @@ class Window:
         self._manual_rows = _Ring(columns, capacity)
         self.newest = self.newest_manual = -math.inf
         self.samples = Samples(capacity)
+
+    @classmethod
+    def of(
+        cls, settings: Settings, rows: Iterable[Row] = (), results: Iterable[Result] = ()
+    ) -> "Window":
+        window = cls(settings.columns, settings.learning.window_rows, settings.indicators)
+        for row in rows:
+            window.add(row)
+        window.samples.extend(results)
+        return window
 
     @property
     def rows_seen(self) -> int:

@@ -73,7 +73,7 @@ class Models(BaseModel):
 
 
 class Reoptimised(NamedTuple):
-    """A search has ended with these outcomes."""
+    """The outcomes of a search that has ended."""
 
     trigger: str
     outcomes: Outcomes
@@ -107,7 +107,7 @@ class Learner:
 
     def __init__(self, settings: Settings, runner: Runner) -> None:
         self.models = Models()
-        self.window = Window(settings.columns, settings.learning.window_rows, settings.indicators)
+        self.window = Window.of(settings)
         self.conditions: list[Condition] = []
         self.awaits_history = False
         """A search on a window that is about to be filled would only find worse models."""

@@ -45,7 +45,7 @@ class Folds:
         self.blocks = -(-rows // self.block_rows)
         width = self.blocks // (2 * FINAL)
         test_start = self.blocks - width * np.arange(FINAL, -1, -1)[:, None]
-        train_stop = test_start - 1  # neighbouring rows are so alike that they would flatter a fit
+        train_stop = test_start - 1  # Neighbouring rows are too alike to test a fit.
         train_stop[FINAL] = self.blocks
         block = np.arange(self.blocks)
         age_rows = (train_stop - 1 - block) * self.block_rows

@@ -103,7 +103,7 @@ class Advice(NamedTuple):
 
 
 class Strategy(Protocol):
-    """The control step needs this of a strategy."""
+    """The interface between the control step and a strategy."""
 
     def advise(self, situation: Situation) -> Advice:
         """Called at every step in every mode, also when the view is not usable."""

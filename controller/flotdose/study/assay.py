@@ -28,7 +28,7 @@ from flotdose.study.result import Comparison
 from flotdose.study.table import StudyTable
 
 STRETCHES = 12
-"""The models are searched for anew this many times over the second half."""
+"""The models are searched for again this many times over the second half."""
 LEAST_DELAY_ROWS = 12
 """The delay is sought up to this, or twice the lateness if that is more."""
 LOCAL_ROWS = 2500

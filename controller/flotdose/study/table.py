@@ -14,7 +14,7 @@ MAX_COLUMNS = 100
 
 @dataclass(frozen=True)
 class StudyTable:
-    """Its rows are in time order. `x` holds the inputs, then any lags."""
+    """Inputs and outputs in time order. `x` holds the inputs, then any lags."""
 
     inputs: list[str]
     outputs: list[str]

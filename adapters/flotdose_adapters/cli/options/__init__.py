@@ -1,1 +1,1 @@
-"""Several commands share these options."""
+"""Options that several commands share."""

@@ -1,4 +1,4 @@
-"""Every command on history files takes these options."""
+"""The options of every command that reads history files."""
 
 import functools
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-// The server renders everything. This script fetches it anew, and hides what has grown old.
+// The server renders everything. This script fetches it again, and hides what has grown old.
 "use strict";
 
 const POLL_MS = 1000;

@@ -154,10 +154,8 @@ def _runs_past_midnight(times: Times) -> bool:
 
 def day_start(table: Table, name: str, times: Times, tags: Codes, told: str | None) -> str | None:
     """Whole stamps and a logger's rows count by the calendar, unless their order says not."""
-    steps, apart = (
-        np.abs(np.diff(times.wall_s[:10_000])),
-        times.stamps.apart or times.inherited.any(),
-    )
+    steps = np.abs(np.diff(times.wall_s[:10_000]))
+    apart = times.stamps.apart or times.inherited.any()
     by_hand = not np.any(steps > 0) or np.median(steps[steps > 0]) >= BY_HAND_S
     if not (by_hand or apart):
         return None

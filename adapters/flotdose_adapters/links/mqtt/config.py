@@ -94,7 +94,7 @@ class TopicWire(Wire):
     time: JsonPath | None = None
     """Where its time stands. Without one, a gateway's back-fill cannot be told from live data."""
     published: JsonPath | None = None
-    """Where the message's own time stands. It vouches for a constant that keeps an old `time`."""
+    """Where the message's own time stands. It shows that a constant with an old `time` is live."""
     template: str = '{"value": $value, "time": $time_ms, "sequence": $sequence}'
     """What a write sends, with $value, $time (ISO), $time_ms, $sequence and $uuid filled in."""
     write_as: WriteAs | None = None

@@ -54,7 +54,7 @@ class PayloadWriter:
         return json.dumps(self._spellings[self._chosen](raw))
 
     def respell(self) -> bool:
-        """Go on to the next spelling. After the last it returns False, and begins anew."""
+        """Go on to the next spelling. After the last it returns False, and begins again."""
         self._chosen = (self._chosen + 1) % len(self._spellings)
         return self._chosen > 0
 

@@ -1,4 +1,4 @@
-"""OPC UA applications know each other by these certificates."""
+"""The certificates by which OPC UA applications know each other."""
 
 import os
 import socket

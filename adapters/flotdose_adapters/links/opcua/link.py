@@ -1,4 +1,4 @@
-"""The link finds its nodes anew at each connection, and writes each in its own type."""
+"""The link finds its nodes again at each connection, and writes each in its own type."""
 
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -88,7 +88,7 @@ class OpcUaLink(BaseLink[OpcUaConfig]):
         clock, array = values
         namespaces = array.to_python()
         if namespaces != self._namespaces and self._resolve(namespaces or []) != self._nodes:
-            raise LinkError(Text("its namespaces have changed. Finding the tags anew"))
+            raise LinkError(Text("its namespaces have changed. Finding the tags again"))
         if isinstance(server_time := clock.to_python(), datetime):
             self.clock_skew_s = server_time.timestamp() - time.time()
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 
 class Ticket(NamedTuple):
-    """With our login, this lets ActivateSession move a session to a new channel."""
+    """What ActivateSession needs, beside our login, to move a session to a new channel."""
 
     token: str
     nonce: str

@@ -1,4 +1,4 @@
-"""The link vouches for a node's values while it is in step with it, and writes by command."""
+"""The link renews a node's values while no message is lost, and writes by command."""
 
 import threading
 import time
@@ -76,9 +76,8 @@ class SparkplugLink(BrokerLink[SparkplugConfig]):
                 self._review(source, metrics)
 
     def _ask_if_needed(self, name: Source) -> None:
-        if name.topic_filter not in self._unsubscribed and self._nodes[name].needs_asking(
-            time.monotonic()
-        ):
+        is_heard = name.topic_filter not in self._unsubscribed
+        if is_heard and self._nodes[name].needs_asking(time.monotonic()):
             self._connection.client.publish(name.topic("CMD"), payloads.rebirth_request())
 
     def _filter_of(self, topic: str) -> str:

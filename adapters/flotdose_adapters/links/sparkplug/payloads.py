@@ -31,7 +31,7 @@ _FIELDS = {
 
 
 class DataType(NamedTuple):
-    """A metric has one of these types, whose value travels in `field`."""
+    """A metric's type, and the field in which its value travels."""
 
     name: str
     field: str

@@ -44,7 +44,7 @@ class AshResult(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """The control room sees this. An assay stays until the next one replaces it."""
+    """What the control room sees. An assay stays until the next one replaces it."""
 
     time_s: float
     feed: Feed

@@ -23,7 +23,7 @@ class Feed(NamedTuple):
 
 
 class Coal(NamedTuple):
-    """No instrument sees these. They are logarithms, and zero for the usual coal."""
+    """The coal's unmeasured properties, as logarithms that are zero for the usual coal."""
 
     rock: float = 0.0  # more of it raises both ashes
     oxidation: float = 0.0  # more of it takes more collector

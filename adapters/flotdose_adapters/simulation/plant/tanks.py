@@ -9,7 +9,7 @@ REFILL_AT_H = (14.0, 24.0)
 
 
 class MockTank:
-    """Its level is in per cent."""
+    """A reagent tank, with its level in per cent."""
 
     def __init__(self, design_ml_min: float, seed: str) -> None:
         self._random = random = Random(f"tank {seed}")

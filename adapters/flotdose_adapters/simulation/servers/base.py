@@ -1,4 +1,4 @@
-"""The mock plant needs this of a server, whatever its protocol."""
+"""What the mock plant needs of a server, whatever its protocol."""
 
 import asyncio
 from abc import ABC, abstractmethod

@@ -30,7 +30,7 @@ BAD = 0
 
 
 class MockSparkplugServer(MockBroker):
-    """Each birth deals the aliases anew, as the specification allows."""
+    """An edge node whose every birth has new aliases, as the specification allows."""
 
     def __init__(
         self, tags: Sequence[Tag], on_write: Callable[[str, float], None], port: int = 0

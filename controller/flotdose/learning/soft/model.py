@@ -87,9 +87,8 @@ class Envelope(PlainData):
         scale = usable_scale(np.zeros(len(changes)), changes.std(axis=1))
         covariance = changes @ changes.T / changes.shape[1] / np.outer(scale, scale)
         variances, vectors = np.linalg.eigh(covariance)
-        kept = variances >= min(
-            1, variances[-1]
-        )  # A smaller component holds less than one indicator does.
+        # A smaller component holds less than one indicator does.
+        kept = variances >= min(1, variances[-1])
         loadings, variances = vectors[:, kept].T, variances[kept]
         residuals = np.maximum(covariance.diagonal() - variances @ loadings**2, 1e-3)
         rows = changes.shape[1]
@@ -113,9 +112,9 @@ class SoftModel(PlainData):
     dynamics: Dynamics = Dynamics()
     clean: Inference | None = None
     tailings: Inference | None = None
-    """Of tailings ash less `trade` times clean ash, which is what the split can change."""
-    trade: float = 0.0
-    """The ratio of the two ashes' gains. Stored models have it under this name."""
+    """Of tailings ash less `gain_ratio` times clean ash, which is what the split can change."""
+    gain_ratio: float = 0.0
+    """The ratio of the two ashes' gains."""
     curve: Curve | None = None
     """What locally weighted PLS adds to the estimate of clean ash."""
     envelope: Envelope | None = None
@@ -162,7 +161,7 @@ def optimise(
     lab_noise = response.clean.noise.variance if response else 0.0
     found = {}
 
-    ratio = incumbent.trade if incumbent.tailings else gain_ratio(response)
+    ratio = incumbent.gain_ratio if incumbent.tailings else gain_ratio(response)
     tailings = _seen(_at_equal_ash(record.samples, ratio), rows, seen, response)
     if len(tailings.time) >= MIN_RESULTS:
         other = design.of(tailings)
@@ -190,7 +189,7 @@ def optimise(
         answer=answer,
         indicators=tuple(np.array(names)[used].tolist()),
         dynamics=dynamics,
-        trade=ratio,
+        gain_ratio=ratio,
         curve=bent,
         leap=LEAP * _usual_step(np.diff(tested.coefficients @ indicators)),
         envelope=Envelope.of(Smoother(time, TREND_S / 60).innovations(smoothed)),

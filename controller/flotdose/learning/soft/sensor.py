@@ -74,7 +74,7 @@ class SoftSensor:
         if not (model.clean and self.is_live(now)) or math.isnan(self._clean_bias):
             return None
         clean = self._clean_bias + self.inferred[-1].clean
-        tailings = self._tailings_bias + self.inferred[-1].tailings + model.trade * clean
+        tailings = self._tailings_bias + self.inferred[-1].tailings + model.gain_ratio * clean
         return Estimate(clean, model.clean.error, None if math.isnan(tailings) else tailings)
 
     def update(
@@ -112,7 +112,7 @@ class SoftSensor:
         if not model.clean:
             self.inferred.clear()
             self._restarted = True
-        if not model.tailings or model.trade != self.model.trade:
+        if not model.tailings or model.gain_ratio != self.model.gain_ratio:
             self._tailings_bias = math.nan
         self.model, self._failed = model, False
         self._indicators = self._indicators.under(model)
@@ -154,7 +154,7 @@ class SoftSensor:
         if result.signal == CLEAN_ASH:
             self._clean_bias = self._toward(self._clean_bias, result.value - then.clean)
         elif result.signal == TAILINGS_ASH and self.model.tailings and clean:
-            seen = result.value - self.model.trade * clean.value - then.tailings
+            seen = result.value - self.model.gain_ratio * clean.value - then.tailings
             self._tailings_bias = self._toward(self._tailings_bias, seen)
 
     def _toward(self, bias: float, seen: float) -> float:

@@ -78,7 +78,7 @@ class Score(NamedTuple):
 
 
 class Audited(NamedTuple):
-    """An audit has ended so."""
+    """The result of one audit."""
 
     verdict: Verdict
     split: float

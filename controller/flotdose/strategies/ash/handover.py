@@ -31,7 +31,7 @@ class State(StrEnum):
 
 
 class Event(StrEnum):
-    """Each holds for as long as its cause does. They are tried in this order."""
+    """An event of the hand-over, which holds while its cause does. They are tried in this order."""
 
     NEW_BASELINE = auto()
     OTHERS_DOSED = auto()

@@ -249,9 +249,8 @@ class KalmanFilter(NamedTuple):
         step[LAGGED, CLEAN], step[LAGGED, LAGGED] = followed, 1 - followed
         split = dot(dynamics.sides, moved)
         step[:TAILINGS, CLEAN_SHARE] = step[TAILINGS, TAILINGS_SHARE] = split
-        step[
-            SOFT_BIAS, CLEAN_SHARE
-        ] = -split  # The soft sensor tells of the coal, without the doses.
+        # The soft sensor tells of the coal, without the doses.
+        step[SOFT_BIAS, CLEAN_SHARE] = -split
         state, effect = step.dot(self.state), dot(dynamics.gains, moved)
         state[:TAILINGS] += effect
         state[SOFT_BIAS] -= effect

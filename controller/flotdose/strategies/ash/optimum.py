@@ -47,8 +47,8 @@ class SavedOptimum(PlainData):
 
     best: float = 0.0
     sd: float = tuning.FIRST_SD
-    need: float = 0.0
-    """The demand n of equation (10). Journals have it under this name."""
+    demand: float = 0.0
+    """n of equation (10)."""
     kinds: tuple[float, ...] = ()
 
 
@@ -58,7 +58,7 @@ class Optimum:
     def __init__(self, saved: SavedOptimum) -> None:
         fits = len(saved.kinds) == _KINDS.size
         kinds = np.reshape(saved.kinds, _KINDS.shape) if fits else _KINDS
-        splits = _bell(saved.best - _BETA * saved.need, max(saved.sd, tuning.SPLIT_STEP))
+        splits = _bell(saved.best - _BETA * saved.demand, max(saved.sd, tuning.SPLIT_STEP))
         self._weight = kinds * splits + _TINY
         self._weight /= self._weight.sum()
         self._level, self._variance = np.zeros(_SHAPE), np.full(_SHAPE, UNKNOWN)
@@ -70,7 +70,7 @@ class Optimum:
         if not self._kinds:
             self._kinds = tuple(float(f"{each:.2g}") for each in self._weight.sum(axis=-1).flat)
         best, sd, _ = (round(each, 3) for each in self.belief(demand))
-        return SavedOptimum(best=best, sd=sd, need=demand, kinds=self._kinds)
+        return SavedOptimum(best=best, sd=sd, demand=demand, kinds=self._kinds)
 
     def belief(self, demand: float) -> Belief:
         """Where the coal needs this log dose: n of equation (10)."""

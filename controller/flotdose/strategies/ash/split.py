@@ -36,7 +36,7 @@ class SplitSearch:
     def __init__(self, centre: float, optimum: SavedOptimum, standing: Standing) -> None:
         self.centre = self.offset = self._probe = centre
         """The offset is the split to dose now."""
-        self.optimum, self.demand = Optimum(optimum), optimum.need
+        self.optimum, self.demand = Optimum(optimum), optimum.demand
         """The second is n of equation (10)."""
         self.audit, self._holds = Audit(standing), Holds()
         self.off: Reason | None = None
@@ -132,7 +132,7 @@ class SplitSearch:
 
     def _drop_belief(self) -> None:
         self.centre, self._held_s = 0.0, math.inf
-        self.optimum, self._holds = Optimum(SavedOptimum(need=self.demand)), Holds()
+        self.optimum, self._holds = Optimum(SavedOptimum(demand=self.demand)), Holds()
 
     def _turn(self, situation: Situation, law: Law, correction: float) -> None:
         belief = self.optimum.belief(self.demand)
@@ -147,10 +147,8 @@ class SplitSearch:
             best = min(max(splits[values.argmax()], low + swing), high - swing)
             self.centre += min(max(float(best) - self.centre, -tuning.MOST_MOVE), tuning.MOST_MOVE)
         self._side = -self._side or (1 if self.centre >= self.offset else -1)
-        step, moves = (
-            self._side * float(swing),
-            zip(law.directions.per_split, law.directions.gains, strict=True),
-        )
+        step = self._side * float(swing)
+        moves = zip(law.directions.per_split, law.directions.gains, strict=True)
         # A reagent whose gain is negative is never raised just to see.
         raises_it = any(gain < 0 < per_split * step for per_split, gain in moves)
         self._probe, self._held_s = self.centre + step * (not raises_it), 0.0

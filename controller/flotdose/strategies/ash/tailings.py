@@ -104,10 +104,8 @@ class CoalGuard:
             self._falling_s += seconds
             return normal
 
-        config, cut = (
-            situation.settings.target,
-            normal.amount - amount if normal.amount and amount else 0,
-        )
+        config = situation.settings.target
+        cut = normal.amount - amount if normal.amount and amount else 0
         assert config and situation.target
         underdosed = situation.driving and model.tailings_gain * cut > 2 / 3 * deficit
         if dosing.bias > config.tolerance or (underdosed and not normal.loss):

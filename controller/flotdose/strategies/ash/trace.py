@@ -63,9 +63,8 @@ class Trace:
             last, run_start = row.time, len(self._ends)
         else:
             last, run_start = self._ends[-1], self._run_starts[-1]
-        if (minutes := min(round((end - last) / MINUTE), _KEPT // 2)) or run_start == len(
-            self._ends
-        ):
+        minutes = min(round((end - last) / MINUTE), _KEPT // 2)
+        if minutes or run_start == len(self._ends):
             known = self._values  # A lost input stands at its last good value.
             known.update({n: as_input(n, values[n]) for n in self._inputs if n in values})
             numbers = [*map(math.log, doses), log(load) + extra, *known.values()]

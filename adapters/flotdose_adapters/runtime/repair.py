@@ -1,4 +1,4 @@
-"""A service holds its state directory and its console, and makes both anew if they are deleted."""
+"""A service holds its state directory and its console, and makes both again if they are deleted."""
 
 import asyncio
 import os
@@ -10,10 +10,10 @@ from flotdose.errors import InputError
 from flotdose_adapters.runtime.client import SOCKET
 from flotdose_adapters.runtime.console import Console, serving
 from flotdose_adapters.runtime.directory import only_instance
-from flotdose_adapters.runtime.locate import doorbell
+from flotdose_adapters.runtime.locate import repair_address
 
 
-class Keeper:
+class Repair:
     """The repair of a deleted state directory. Anybody may ask, so it tells no secret."""
 
     def __init__(self, console: Console, directory: Path, stack: AsyncExitStack) -> None:
@@ -21,13 +21,13 @@ class Keeper:
         self._locked = directory.stat()
         self._one_at_a_time = asyncio.Lock()
 
-    async def answer(self, _: asyncio.StreamReader, knocker: asyncio.StreamWriter) -> None:
-        with closing(knocker):
+    async def answer(self, _: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
+        with closing(client):
             try:
                 async with self._one_at_a_time:
                     await self._restore()
             except (InputError, OSError):
-                knocker.write(
+                client.write(
                     f"the service is running, as process {os.getpid()}, but has lost its console "
                     f"in {self._directory}. Its log shows what it does. Restart it".encode()
                 )
@@ -46,13 +46,13 @@ class Keeper:
 
 
 @asynccontextmanager
-async def keeping(console: Console, directory: Path) -> AsyncIterator[None]:
+async def serving_with_repair(console: Console, directory: Path) -> AsyncIterator[None]:
     """Call it under `only_instance`."""
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(serving(console, directory))
         with suppress(OSError):  # not Linux, or the address is taken: no reason not to dose
-            keeper = Keeper(console, directory, stack)
+            repair = Repair(console, directory, stack)
             stack.callback(
-                (await asyncio.start_unix_server(keeper.answer, doorbell(directory))).close
+                (await asyncio.start_unix_server(repair.answer, repair_address(directory))).close
             )
         yield
