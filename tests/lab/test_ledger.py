@@ -189,6 +189,19 @@ async def test_a_released_journal_keeps_its_results_and_they_can_be_changed(tmp_
     assert typed == {("clean_ash_lab", iso(older.sampled), 10.2)}
 
 
+async def test_results_can_be_entered_while_the_config_is_half_edited(tmp_path):
+    bank = Bank(tmp_path)
+    async with bank.service():
+        await bank.advance(120)
+    bank.path.write_text("[target")
+    assert "clean_ash" in bank.desk().assays
+    # Settings that an earlier release stored may be ones that this release refuses.
+    with sqlite3.connect(bank.journal) as stored:
+        stored.execute("UPDATE configs SET settings = json_set(settings, '$.target.authority', 0)")
+    with pytest.raises(InputError, match="not TOML"):
+        bank.desk()
+
+
 async def test_a_damaged_ledger_is_set_aside_and_costs_the_journal_nothing(tmp_path):
     bank = Bank(tmp_path)
     async with bank.service():

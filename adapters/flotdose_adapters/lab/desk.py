@@ -5,10 +5,12 @@ import re
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
+
+from pydantic import ValidationError
 
 from flotdose.errors import ConfigError, InputError
 from flotdose.intake.readings import Quality
@@ -17,7 +19,7 @@ from flotdose.settings.schema import Settings
 from flotdose.settings.signals import CLEAN_ASH, CLEAN_ASH_LAB, LAB_PERIOD_S, LONGEST_SPAN_S
 from flotdose.settings.tags import SAMPLED
 from flotdose_adapters.config.load import load_config
-from flotdose_adapters.journal.database import JOURNAL, opened
+from flotdose_adapters.journal.database import JOURNAL, Unusable, opened
 from flotdose_adapters.journal.ledger import BY_TAG, Ledger, Sample, in_force, samples
 from flotdose_adapters.journal.period import IMPORTED
 from flotdose_adapters.journal.records import Configured, Event
@@ -117,15 +119,18 @@ def desk_of(config_path: Path, directory: Path) -> Desk:
     try:
         config = load_config(config_path)
     except ConfigError:
-        if not (directory / JOURNAL).exists():
+        if not (settings := _last_settings(directory)):
             raise
-        with opened(directory / JOURNAL) as database:
-            last = next(database.newest_first(Configured), None)
-        if not last:
-            raise
-        settings = Settings.model_validate(last.settings)
         return Desk(Ledger(directory, settings), {*settings.signals, CLEAN_ASH + SAMPLED})
     return Desk(Ledger(directory, config), config.wired())
+
+
+def _last_settings(directory: Path) -> Settings | None:
+    """None also where an earlier release stored settings that this one refuses."""
+    with suppress(Unusable, ValidationError), opened(directory / JOURNAL) as database:
+        for last in database.newest_first(Configured):
+            return Settings.model_validate(last.settings)
+    return None
 
 
 class Session:
