@@ -106,6 +106,13 @@ def test_pumps_switched_off_before_a_stop_are_not_remembered(rig):
     assert is_steady(restarts_at(rig))
 
 
+def test_a_pump_that_was_off_starts_at_the_steady_g_t_on_a_heavy_feed(rig):
+    rig.wish.doses = {name: 1.3 * dose for name, dose in rig.wish.doses.items()}
+    rig.run(900, feed_flow=780.0)
+    rig.run(180, enable=0.0, frother=0.0, collector=0.0, feed_flow=780.0)
+    assert gpt(rig.run(2, enable=1.0), 780) == pytest.approx(STEADY, 0.02)
+
+
 @pytest.mark.parametrize("after_s", [0, 3, 4, 20])
 @pytest.mark.parametrize("spike", [1000.0, 3600.0])
 def test_air_in_the_flow_meter_gives_no_overdose(rig, after_s, spike):

@@ -57,8 +57,8 @@ class Days:
         self.decision = None
         self._stored, self._beats, self._fine_until = None, count(1), 0.0
         self.by_hand = self.faults = 0
-        self.overrules = False
-        """Whether the operator has entered a rate while the PLC showed no coal."""
+        self._has_entered = self.overrules = False
+        """The second is whether the scan that took an operator's entry saw no coal."""
         self._enable_at = self.time + 120
         self._start()
 
@@ -111,7 +111,9 @@ class Days:
         self.decision = self._cycle() if self.controller else None
         self.invariants.before_scan()
         self.site.scan(FINE_S if fine else 60)
+        self.overrules |= self._has_entered and not self.site.feed.solids_t_h
         self.overrules &= self.site.handshake.state == "manual" and not self.site.feed.steady
+        self._has_entered = False
         self.invariants.check()
 
     def _cycle(self):
@@ -210,7 +212,7 @@ class Days:
             dials = Doses(*(rate * f for rate, f in zip(usual, factors or (1, 1), strict=True)))
             for pump, rate in zip(self.site.pumps.values(), dials, strict=True):
                 pump.manual_rate = rate
-            self.overrules |= any(dials) and not self.site.feed.solids_t_h
+            self._has_entered = any(dials)
             self.crew = Operator(self.plant.spec) if crew else None
             self.site.operator = self.crew or (lambda panel: dials)
 

@@ -32,7 +32,7 @@ class Ramp:
         assert view.doses is not None
         running = view.feed is FeedState.RUNNING
         left = departures(view.doses, view.steady, view.load) if running else view.steady
-        load = min(view.load, view.usual_load)
+        load = view.load if running else min(view.load, view.usual_load)
         self.doses = {**view.doses, **{name: view.steady[name] * load for name in left}}
         self._load, self._source = view.load, None
 
