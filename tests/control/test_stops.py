@@ -106,6 +106,13 @@ def test_pumps_switched_off_before_a_stop_are_not_remembered(rig):
     assert is_steady(restarts_at(rig))
 
 
+def test_a_spike_that_the_plc_dosed_at_a_start_is_not_offered_to_an_enable(rig):
+    rig.run(600, enable=0.0, feed_flow=0.0)
+    decision = rig.run(20, feed_flow=150.0, frother=120.0, collector=800.0)
+    assert decision.mode is Mode.READY
+    assert gpt(decision, 150) == pytest.approx(STEADY, 0.02)
+
+
 def test_a_pump_that_was_off_starts_at_the_steady_g_t_on_a_heavy_feed(rig):
     rig.wish.doses = {name: 1.3 * dose for name, dose in rig.wish.doses.items()}
     rig.run(900, feed_flow=780.0)

@@ -29,7 +29,8 @@ class Invariants:
         self.broken, self.checked = [], Counter()
         spec, doses = self.plant.spec, self.plant.panel.doses
         more = settled(spec, Doses(*(1.1 * dose for dose in doses))).clean_ash
-        self._gain = (more - settled(spec, doses).clean_ash) / math.log(1.1)
+        # Where collector kills the froth, more of both reagents may lower the ash.
+        self._gain = abs(more - settled(spec, doses).clean_ash) / math.log(1.1)
         self._calm = deque(maxlen=30)
         """The logs of each g/t and of the feed, in each of the last undisturbed minutes."""
         self._since = {}

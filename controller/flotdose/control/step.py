@@ -206,7 +206,11 @@ class Controller:
             return None
         if self._driving or view.feed is FeedState.STOPPED:
             return self._ramp.doses
-        return within_pump_range(view.doses, self.settings)
+        doses = dict(view.doses)
+        if view.feed is FeedState.STARTING:
+            # An enable pumps these for one cycle, and the PLC may have just dosed a meter's spike.
+            doses |= {n: min(doses[n], ratio * view.load) for n, ratio in view.steady.items()}
+        return within_pump_range(doses, self.settings)
 
     def _conditions(self, view: View, advice: Advice) -> Iterable[Condition]:
         yield from advice.conditions
