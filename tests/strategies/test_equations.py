@@ -163,7 +163,7 @@ def test_10_the_belief_finds_the_parabola_and_its_coupling_to_the_coals_demand()
 
 def test_11_the_soft_sensor_relates_changes_since_the_last_known_result():
     minutes, times = np.arange(10.0), np.array([3.0, 6, 9])
-    assays = soft.Assays(times, np.array([10.0, 11, 13]), times + 1)
+    assays = soft.Assays(times, np.array([10.0, 11, 13]), times + 1, 0 * times)
     design = soft.Design(minutes, minutes[None] ** 2, assays, alone=False)
     x, y, base = design.table(soft.Dynamics(delay=2))
     # Two minutes before each sample, the indicator read 1, 16 and 49.

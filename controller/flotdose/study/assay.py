@@ -21,7 +21,7 @@ from flotdose.learning.soft.regression import (
 from flotdose.model import local
 from flotdose.model.data import Array
 from flotdose.model.local import Indices, Locality, LocalPls
-from flotdose.model.search import MAX_COLUMNS, MIN_ROWS, Search
+from flotdose.model.search import MAX_COLUMNS, MIN_ROWS
 from flotdose.model.swarm import Swarm
 from flotdose.settings.schema import Learning
 from flotdose.study.result import Comparison
@@ -67,7 +67,8 @@ def study(
     predicted: dict[str, list[Array]] = {"pls": [], "pso-pls": []}
     for design, learnt, later in stretches(table, tested, late_rows):
         x, y, last = design.table(Dynamics())
-        predicted["pls"].append(last[later] + _plain(x[:learnt], y[:learnt]).predict(x[later]))
+        plain = regression.plain(x[:learnt], y[:learnt], MAX_COLUMNS - 1)
+        predicted["pls"].append(last[later] + plain.predict(x[later]))
         longest = max(LEAST_DELAY_ROWS, 2 * late_rows)
         dynamics = regression.choose_dynamics(design, learnt, longest, swarm, dynamics)
         x, y, base = design.table(dynamics)
@@ -103,7 +104,7 @@ def stretches(
         known = int(np.searchsorted(at + late_rows, tested[start], "right"))
         [values] = regression.without_spikes(table.y[at.astype(int)].T, known)
         indicators = regression.without_spikes(table.x[rows].T, tested[start] - rows[0])
-        assays = Assays(at, values, at + late_rows)
+        assays = Assays(at, values, at + late_rows, 0 * at)
         design = Design(rows.astype(float), indicators, assays, alone=True)
         learnt = int(np.searchsorted(design.assays.reported, tested[start], "right"))
         yield design, learnt, slice(start - stop, None)
@@ -119,7 +120,7 @@ def _local(
 ) -> tuple[Array, Locality | None]:
     """What locally weighted PLS adds to the prediction of each row after the `learnt` ones."""
     first = max(learnt - LOCAL_ROWS, 0)
-    (x, y, base), (time, value, _) = design.table(dynamics), design.assays
+    (x, y, base), (time, value, *_) = design.table(dynamics), design.assays
     levels = design.at(time, dynamics).T
     count = levels.shape[1]
     levels = levels[:, most_telling(levels[:learnt], value[:learnt], MOST_LEVELS)]
@@ -139,11 +140,3 @@ def _local(
         model = LocalPls(locality=locality, x=inputs, y=misses)
         correction[learnt:] = model.predict(inputs[split:], known[split:])
     return correction, locality
-
-
-def _plain(x: Array, y: Array) -> Fit:
-    """Textbook PLS on the same kinds of input, with cross-validated components."""
-    x, y = regression.tame(x, y)
-    inputs = most_telling(x, y, MAX_COLUMNS - 1)
-    search = Search(x[:, inputs], y)
-    return Fit(inputs, search.fit(search.space.recipe(search.plain()[0])))

@@ -42,8 +42,8 @@ def learn(
     design: Design, dynamics: Dynamics, b: Array, used: Mask, swarm: Swarm, start: Curve | None
 ) -> TestedCurve | None:
     """None where the swarm finds no locality."""
-    time, value, _ = design.sampled
-    levels = design.at(time, dynamics)
+    time, value, *_ = design.sampled
+    levels = design.in_samples(dynamics)
     left = value - b @ levels
     left -= Smoother(np.arange(float(len(left))), max(MEMORIES))(left)  # That is the bias.
     reach = regression.wild_size(left)

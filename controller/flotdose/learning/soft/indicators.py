@@ -34,8 +34,6 @@ class Indicators:
         self._rows = np.zeros(2)
         """How many the smoothed values and the trend remember. After a stop they start again."""
         self._resumed = -math.inf
-        self.creeps = False
-        """Whether three or more are failing one after another, as when the light fades."""
         self._raw = np.full(count, np.nan)
 
     def under(self, model: SoftModel) -> Self:
@@ -62,7 +60,7 @@ class Indicators:
         """Since the row before. None while too many are at fault."""
         dt, self.time = row.time - self.time, row.time
         raw = np.array([row.values.get(name, math.nan) for name in self._model.indicators])
-        smoothing_s = 60 * self._model.dynamics.smoothing
+        smoothing_s = 60 * self._model.dynamics.live().smoothing
         self._rows = 1 + self._rows * np.exp(-dt / np.array([max(smoothing_s, 1e-3), TREND_S]))
         kept, trend_kept = 1 - 1 / self._rows
         if dt > gap_s:
@@ -78,10 +76,6 @@ class Indicators:
             offset = self._screened(GAP_MARGIN if is_young else 1.0)
             if dt <= gap_s and self._leaps(raw):
                 offset = None
-            failing = self._out_until[~np.isnan(raw) & (self._out_until > row.time)]
-            self.creeps = (
-                len(failing) > 2 and failing.min() < failing.max() == row.time + LEFT_OUT_S
-            )
             if offset is None:
                 self._all_out_until = row.time + LEFT_OUT_S
         before, self._raw = self._offset, raw

@@ -15,7 +15,15 @@ from flotdose.learning.outcome import Outcome, swarm_of
 from flotdose.learning.response.causes import Causes
 from flotdose.learning.response.identification import response_of
 from flotdose.learning.response.model import AshResponse, ResponseModel, gain_ratio
-from flotdose.learning.series import AssaySeries, Mask, Noise, Smoother, lead, measure_noise
+from flotdose.learning.series import (
+    AssaySeries,
+    Mask,
+    Noise,
+    Smoother,
+    lead,
+    measure_noise,
+    without_outliers,
+)
 from flotdose.learning.soft import curve, regression
 from flotdose.learning.soft.curve import Curve
 from flotdose.learning.soft.regression import MEMORIES, Assays, Design, Dynamics
@@ -31,6 +39,8 @@ from flotdose.value import Ash
 MIN_RESULTS = 48
 """With fewer, luck cannot be told from skill."""
 LONGEST_DELAY_MIN = 90
+USUAL = Dynamics(delay=16, smoothing=12, memory=3)
+"""Until the swarm has chosen, these serve to find the lab's blunders."""
 SETTLING_S = 1800.0
 """After a start, the froth is unlike that of steady running for this long."""
 DOUBT_S = 1200.0
@@ -149,6 +159,7 @@ def optimise(
     time = rows.time[seen] / 60
     indicators = _without_jumps(regression.held(table[seen].T), np.diff(np.flatnonzero(seen)) > 1)
     design = Design(time, indicators, clean, alone=False)
+    design = _without_blunders(design, incumbent.dynamics if incumbent.clean else USUAL)
     results = len(design.assays.time)
     dynamics = regression.choose_dynamics(
         design, results, LONGEST_DELAY_MIN, swarm, incumbent.dynamics
@@ -164,7 +175,7 @@ def optimise(
     ratio = incumbent.gain_ratio if incumbent.tailings else gain_ratio(response)
     tailings = _seen(_at_equal_ash(record.samples, ratio), rows, seen, response)
     if len(tailings.time) >= MIN_RESULTS:
-        other = design.of(tailings)
+        other = _without_blunders(design.of(tailings), dynamics)
         rival = incumbent.tailings if dynamics == incumbent.dynamics else None
         its, same = _best(other, dynamics, swarm, names, incumbent, rival)
         figures["tailings_skill"], ahead = _skill(other, its)
@@ -176,7 +187,7 @@ def optimise(
     used = np.any([tested.coefficients, *(each.coefficients for each in found.values())], 0)
     bent, tested = _curved(design, tested, used, swarm, incumbent.curve)
     found["clean"] = _inference(design, tested, lab_noise, incumbent.clean if kept else None)
-    smoothed = design.smoothed(dynamics.smoothing)[used]
+    smoothed = design.smoothed(dynamics.live().smoothing)[used]
     answer = None
     if response and ((kept and incumbent.answer) or _adds_to(response, tested)):
         at = np.flatnonzero(np.diff(time // (APART_S / 60), prepend=-1))
@@ -216,6 +227,14 @@ def _without_jumps(indicators: Array, after_gap: NDArray[np.bool_]) -> Array:
     return indicators
 
 
+def _without_blunders(design: Design, dynamics: Dynamics) -> Design:
+    """A few wrong results would hide the skill, and pass for ash that the indicators miss."""
+    x, y, _ = design.table(dynamics)
+    coefficients = regression.plain(x, y, regression.MOST_INPUTS).coefficients(x.shape[1])
+    left = design.sampled.value - coefficients @ design.in_samples(dynamics)
+    return design.of(design.sampled.where(without_outliers(left)))
+
+
 def _usual_step(steps: Array) -> float:
     """The largest, but for one in a hundred."""
     moves = np.abs(steps[steps != 0])
@@ -232,7 +251,9 @@ def _seen(
     order = np.argsort(time, kind="stable")
     at = np.searchsorted(rows.time, time[order], "right") - 1
     keep = order[(at >= 0) & seen[at] & (time[order] - rows.time[at] < rows.reach_s()[at])]
-    return Assays(time[keep] / 60, series.value[keep], series.reported[keep] / 60)
+    return Assays(
+        time[keep] / 60, series.value[keep], series.reported[keep] / 60, series.span_s[keep] / 60
+    )
 
 
 def latest_sight(
@@ -319,8 +340,8 @@ def _inference(
     true = max(y.var() - (1 + share) * lab_noise, estimated.var())
     response = kept.response if kept else max(float(estimated.var() / true), LEAST_RESPONSE)
 
-    time, value, _ = design.sampled
-    bias = value - (coefficients @ design.at(time, dynamics) + added) / response
+    time, value, *_ = design.sampled
+    bias = value - (coefficients @ design.in_samples(dynamics) + added) / response
     variance, drift_per_s = measure_noise(60 * time[later], bias[later], 1, LONGEST_MEMORY_S)
     optimism = max(_rms(misses) / _rms((y - estimated)[later]), 1) ** 2
     return Inference(

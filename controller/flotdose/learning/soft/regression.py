@@ -9,22 +9,26 @@ the components, weights, shrinkage and forgetting of the PLS model that gives b.
 locality of a locally weighted PLS model of what b misses, or none.
 """
 
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from flotdose.learning.series import Smoother
+from flotdose.learning.series import Mask, Smoother
 from flotdose.model.data import Array, usable_scale
 from flotdose.model.pls import PlsModel
 from flotdose.model.search import Search
 from flotdose.model.swarm import Swarm
 
 DELAYS = (0, 2, 4, 7, 11, 16, 23, 32, 45, 64, 90)
-SMOOTHINGS = (0, 2, 5, 12)
+SMOOTHINGS = (0, 2, 5, 12, 25, 50)
 """Both are in the design's unit of time: a minute, or a table's row."""
+LIVE_SMOOTHING = 12
+"""This removes the noise. Any more stands for a tank before the sampler, and is not waited for."""
+PARTS = (np.arange(8) - 3.5) / 8
+"""A composite is taken as the mean of these moments, as parts of its span from its middle."""
 MEMORIES = (0, 1, 3, 10, 40)
 """In results. With none, the last result alone sets the bias."""
 PAST_MEMORIES = (3, 12, 48)
@@ -48,13 +52,23 @@ class Dynamics(NamedTuple):
     smoothing: int = 0
     memory: int = 0
 
+    def live(self) -> "Dynamics":
+        """For the running sensor, where a delay takes the place of a tank."""
+        smoothing = min(self.smoothing, LIVE_SMOOTHING)
+        return Dynamics(self.delay + self.smoothing - smoothing, smoothing, self.memory)
+
 
 class Assays(NamedTuple):
     """Results in the order sampled."""
 
     time: Array
+    """The middle of each sample."""
     value: Array
     reported: Array
+    span: Array
+
+    def where(self, keep: Mask) -> "Assays":
+        return Assays(*(column[keep] for column in self))
 
     def known(self) -> NDArray[np.intp]:
         """How many of the first results had been reported when each sample was taken."""
@@ -83,13 +97,13 @@ class Design:
         self.sampled = assays
         anchor = assays.known() - 1
         self._has_anchor, self._anchor = anchor >= 0, anchor[anchor >= 0]
-        self.assays = Assays(*(column[self._has_anchor] for column in assays))
+        self.assays = assays.where(self._has_anchor)
         """Those that have a row: all but the first."""
         self.smoothed = cache(self._smoothed)
 
     def table(self, dynamics: Dynamics, rows: slice = slice(None)) -> Table:
         anchor, own = self._anchor[rows], np.flatnonzero(self._has_anchor)[rows]
-        x, y = self.at(self.sampled.time, dynamics), self.sampled.value
+        x, y = self.in_samples(dynamics), self.sampled.value
         base = _running_mean(y, dynamics.memory)[anchor]
         inputs = [x[:, own] - _running_mean(x, dynamics.memory)[:, anchor]]
         if self._alone:
@@ -117,6 +131,13 @@ class Design:
         rows = np.searchsorted(self._time, times - dynamics.delay, "right") - 1
         at: Array = self.smoothed(dynamics.smoothing)[:, rows.clip(min=0)]
         return at
+
+    def in_samples(self, dynamics: Dynamics) -> Array:
+        """x for each sample. A composite has the mean over its span."""
+        time, _, reported, span = self.sampled
+        parts = PARTS if span.any() else [0]
+        seen = (self.at(np.minimum(time + part * span, reported), dynamics) for part in parts)
+        return reduce(np.add, seen) / len(parts)
 
     def _smoothed(self, smoothing: int) -> Array:
         return Smoother(self._time, smoothing)(self._indicators) if smoothing else self._indicators
@@ -174,10 +195,14 @@ def choose_dynamics(
     design: Design, results: int, longest: float, swarm: Swarm, start: Dynamics
 ) -> Dynamics:
     """By the error of plain PLS on later results, of the design's first `results`."""
-    grids = [d for d in DELAYS if d <= longest], SMOOTHINGS, MEMORIES
+    grids = *([t for t in times if t <= longest] for times in (DELAYS, SMOOTHINGS)), MEMORIES
 
     def dynamics(position: Array) -> Dynamics:
-        return Dynamics(*(grid[round(at)] for grid, at in zip(grids, position, strict=True)))
+        """Smoothing delays too. The swarm chooses their sum, so that it can vary either alone."""
+        late, smoothing, memory = (
+            grid[round(at)] for grid, at in zip(grids, position, strict=True)
+        )
+        return Dynamics(max(late - smoothing, 0), smoothing, memory)
 
     @cache
     def error(dynamics: Dynamics) -> float:
@@ -188,8 +213,11 @@ def choose_dynamics(
     def errors(positions: Array) -> Array:
         return np.array([error(dynamics(position)) for position in positions])
 
+    start = start._replace(delay=start.delay + start.smoothing)
     known = [np.abs(np.subtract(grid, at)).argmin() for grid, at in zip(grids, start, strict=True)]
-    starts = np.array([known, [0, 1, 1], [0, 2, 2]], float)
+    # The error has a narrow valley at the true delay, so the other particles start all along it.
+    spread = np.linspace(0, len(grids[0]) - 1, swarm.particles - 1)
+    starts = np.array([known, *([delay, 1, 1 + i % 2] for i, delay in enumerate(spread))])
     high = np.array([len(grid) - 0.51 for grid in grids])
     short = Swarm(swarm.particles, min(swarm.iterations, TIMING_ITERATIONS), swarm.seed)
     return dynamics(short.minimise(errors, np.full(3, -0.49), high, starts).best)
@@ -199,6 +227,14 @@ def fit(x: Array, y: Array, swarm: Swarm) -> Fit:
     x, y = tame(x, y)
     inputs = most_telling(x, y, MOST_INPUTS)
     return Fit(inputs, Search(x[:, inputs], y).run(swarm).model)
+
+
+def plain(x: Array, y: Array, most_inputs: int) -> Fit:
+    """Textbook PLS, with cross-validated components."""
+    x, y = tame(x, y)
+    inputs = most_telling(x, y, most_inputs)
+    search = Search(x[:, inputs], y)
+    return Fit(inputs, search.fit(search.space.recipe(search.plain()[0])))
 
 
 def refit(found: Fit, x: Array, y: Array) -> Fit:

@@ -60,14 +60,11 @@ class SoftSensor:
         self._indicators, self._gap_s = Indicators(self.model), GAP_S
         self._restarted, self._failed = True, False
         self._clean_bias = self._tailings_bias = self._curve = math.nan
+        self._missed = 0.0
+        """The recent mean square of what the estimate has missed the results by."""
 
     def is_live(self, now: float) -> bool:
         return not self._restarted and now - self._indicators.time <= self._gap_s
-
-    @property
-    def is_suspect(self) -> bool:
-        """Whether a fault is creeping in. It has moved the estimate, and may go on doing so."""
-        return self._indicators.creeps
 
     def estimate(self, now: float) -> Estimate | None:
         model = self.model
@@ -75,7 +72,8 @@ class SoftSensor:
             return None
         clean = self._clean_bias + self.inferred[-1].clean
         tailings = self._tailings_bias + self.inferred[-1].tailings + model.gain_ratio * clean
-        return Estimate(clean, model.clean.error, None if math.isnan(tailings) else tailings)
+        sd = max(model.clean.error, math.sqrt(self._missed))
+        return Estimate(clean, sd, None if math.isnan(tailings) else tailings)
 
     def update(
         self,
@@ -123,7 +121,7 @@ class SoftSensor:
         if changes is None:
             self._restarted = True
         else:
-            self._infer(row.time + 60 * self.model.dynamics.delay, changes)
+            self._infer(row.time + 60 * self.model.dynamics.live().delay, changes)
         names = self._indicators.left_out
         shown = ", ".join(names[:NAMES_SHOWN]) + (", …" if names[NAMES_SHOWN:] else "")
         detail = (Why.SOFT_SUSPENDED if self._restarted else Why.INDICATORS_LEFT_OUT)(names=shown)
@@ -152,7 +150,10 @@ class SoftSensor:
             return
         clean = sample.assays.get(CLEAN_ASH)
         if result.signal == CLEAN_ASH:
-            self._clean_bias = self._toward(self._clean_bias, result.value - then.clean)
+            seen = result.value - then.clean
+            if not math.isnan(self._clean_bias):
+                self._missed += ((seen - self._clean_bias) ** 2 - self._missed) / 2
+            self._clean_bias = self._toward(self._clean_bias, seen)
         elif result.signal == TAILINGS_ASH and self.model.tailings and clean:
             seen = result.value - self.model.gain_ratio * clean.value - then.tailings
             self._tailings_bias = self._toward(self._tailings_bias, seen)

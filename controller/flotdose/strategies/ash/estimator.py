@@ -21,7 +21,7 @@ from flotdose.strategies.ash.bases import Forward
 from flotdose.strategies.ash.kalman import Dynamics, Instrument, KalmanFilter, Measurement
 from flotdose.strategies.ash.law import Directions
 from flotdose.strategies.ash.trace import Seen, Trace
-from flotdose.strategies.ash.trust import USUAL_TRUST, Filters
+from flotdose.strategies.ash.trust import Filters
 from flotdose.strategies.base import Situation
 
 ANALYSER, LAB, SOFT, TAILINGS = Instrument
@@ -42,9 +42,7 @@ class Estimator:
         self._taken: deque[tuple[Measurement, Filters]] = deque()
         """Each measurement, with the filter as it was before."""
         self._soft_restarted, self._analysed = True, 0.0
-        self._suspect = self.contradicts_soft = False
-        self._weight = USUAL_TRUST
-        """The weight of the filter that hears the soft sensor. It follows the trust in that."""
+        self.contradicts_soft = False
         self.soft_figures: dict[str, float] = {}
         """The ash that the indicators see now, as this estimator has it, while it hears them."""
 
@@ -154,7 +152,6 @@ class Estimator:
         soft, dynamics, row_s = situation.soft, self._dynamics, situation.settings.control.row_s
         assert soft.model.clean
         end = situation.view.rows[-1].time + row_s
-        self._suspect |= soft.is_suspect
         if not (soft.is_live(end) and (answer := soft.model.answer) and dynamics.model.identified):
             self._soft_restarted, self.soft_figures = True, {}
         elif end - self.time > dynamics.stale_s:
@@ -162,17 +159,10 @@ class Estimator:
         elif end - self._soft_time >= tuning.SOFT_EVERY_S:
             value, variance = soft.inferred[-1].clean, dynamics.variances[SOFT]
             if new := self._measured(SOFT, answer, value, variance, end):
-                # Only what the doses do not explain is news of the coal.
-                coal = (new.value - dot(answer.gains, new.doses)) / soft.model.clean.response
-                self._insert(
-                    new._replace(value=coal, restarted=self._soft_restarted, suspect=self._suspect)
-                )
-                self._soft_time, self._soft_restarted, self._suspect = end, False, False
+                ash = new.value / soft.model.clean.response
+                self._insert(new._replace(value=ash, restarted=self._soft_restarted))
+                self._soft_time, self._soft_restarted = end, False
                 self.soft_figures = self._soft_figures(answer, end, soft.model.clean.error)
-        # Trust falls at once on a result, as the level does. On a fault it fades, to spare a bump.
-        trust, kept = self._filter.trust, math.exp(-row_s / tuning.SETTLING_S)
-        self._weight = min(self._weight * kept, trust) if self._suspect else trust
-        self._keep(self._filter)
 
     def _soft_figures(self, answer: AshResponse, time: float, error: float) -> dict[str, float]:
         """The variance of the mean of two filters grows with their disagreement."""
@@ -220,17 +210,16 @@ class Estimator:
 
     def _keep(self, known: Filters) -> None:
         blind, seeing, trust, _ = self._filter = known
-        self.bias, weight = blind.bias, min(trust, self._weight)
-        gains = blind.gains(self._dynamics)
+        self.bias, gains = blind.bias, blind.gains(self._dynamics)
         if seeing:
             gains = [
-                k + weight * (seen - k)
+                k + trust * (seen - k)
                 for k, seen in zip(gains, seeing.gains(self._dynamics), strict=True)
             ]
         self.directions = Directions.of(gains, self._dynamics.sides)
         self._level = self._level_of(blind)
         if seeing:
-            self._level += weight * (self._level_of(seeing) - self._level)
+            self._level += trust * (self._level_of(seeing) - self._level)
 
     def _level_of(self, known: KalmanFilter) -> float:
         return known.level - dot(self.directions.gains, known.doses)

@@ -52,9 +52,6 @@ _H = [
 ]
 _RECALIBRATION = _IDENTITY[[CLEAN, LAGGED]].sum(axis=0) - _IDENTITY[[BIAS, SOFT_BIAS]].sum(axis=0)
 """Only a lab sees the state move this way: less bias in the analyser, and as much more ash."""
-_DOSED = _IDENTITY[CLEAN] + _IDENTITY[LAGGED] - _IDENTITY[SOFT_BIAS]
-_MISDOSED = np.outer(_DOSED, _DOSED)
-"""An error in a dose's effect moves the ash, but not the coal that the soft sensor tells of."""
 
 
 class Measurement(NamedTuple):
@@ -71,8 +68,6 @@ class Measurement(NamedTuple):
     """Whether the instrument's bias may have changed by any amount."""
     sampled: float | None = None
     """The result's own sampling time, by which a correction or a withdrawal finds it."""
-    suspect: bool = False
-    """Whether a fault has just crept into the soft sensor."""
 
 
 class Dynamics:
@@ -191,16 +186,21 @@ class KalmanFilter(NamedTuple):
         drift = dynamics.drift_in(self._seconds_to(time))
         return float(self.covariance[CLEAN, CLEAN] + drift[CLEAN, CLEAN])
 
+    def surprise(self, other: Self, dynamics: Dynamics) -> float:
+        """How far from this level a later filter's is, in standard deviations of this one."""
+        state, covariance = self._predicted(other.time, other.doses, dynamics)
+        return float(abs(other.level - state[CLEAN]) / math.sqrt(covariance[CLEAN, CLEAN]))
+
     def likelihood(self, measurement: Measurement, dynamics: Dynamics) -> float:
         """Its probability density, before it is taken."""
-        state, covariance = self._predicted(measurement, dynamics)
+        state, covariance = self._predicted(measurement.time, measurement.doses, dynamics)
         h = _H[measurement.instrument]
         total = h @ covariance @ h + measurement.variance
         return NormalDist(h @ state, math.sqrt(total)).pdf(measurement.value)
 
     def after(self, measurement: Measurement, dynamics: Dynamics) -> Self:
         time, instrument, value, variance, doses, restarted, *_ = measurement
-        state, covariance = self._predicted(measurement, dynamics)
+        state, covariance = self._predicted(time, doses, dynamics)
         if restarted:
             covariance[SOFT_BIAS, SOFT_BIAS] += UNKNOWN
         h = _H[instrument]
@@ -241,21 +241,20 @@ class KalmanFilter(NamedTuple):
     def _seconds_to(self, time: float) -> float:
         return min(max(time - self.time, 0), tuning.DAY)
 
-    def _predicted(self, measurement: Measurement, dynamics: Dynamics) -> tuple[Array, Array]:
-        seconds, doses = self._seconds_to(measurement.time), measurement.doses
+    def _predicted(
+        self, time: float, doses: list[float], dynamics: Dynamics
+    ) -> tuple[Array, Array]:
+        seconds = self._seconds_to(time)
         moved, lag_s = [*map(sub, doses, self.doses)], dynamics.lag_s
         followed = -math.expm1(-seconds / lag_s)
         step = _IDENTITY.copy()
         step[LAGGED, CLEAN], step[LAGGED, LAGGED] = followed, 1 - followed
         split = dot(dynamics.sides, moved)
         step[:TAILINGS, CLEAN_SHARE] = step[TAILINGS, TAILINGS_SHARE] = split
-        # The soft sensor tells of the coal, without the doses.
-        step[SOFT_BIAS, CLEAN_SHARE] = -split
-        state, effect = step.dot(self.state), dot(dynamics.gains, moved)
-        state[:TAILINGS] += effect
-        state[SOFT_BIAS] -= effect
+        state = step.dot(self.state)
+        state[:TAILINGS] += dot(dynamics.gains, moved)
         state[TAILINGS] += dot(dynamics.tailings_gains, moved)
 
         drift = dynamics.drift_in(seconds)
-        drift += _MISDOSED * (tuning.SPLIT_DOUBT * sum(dynamics.gains) * split) ** 2
+        drift[:TAILINGS, :TAILINGS] += (tuning.SPLIT_DOUBT * sum(dynamics.gains) * split) ** 2
         return state, step.dot(self.covariance).dot(step.T) + drift

@@ -2,7 +2,9 @@
 
 Each result of clean ash multiplies the odds that the soft sensor is sound by how much better the
 first filter foresaw it. The estimate is the mean of both by those odds, so a camera that drifts
-loses its say. Without a soft sensor there is only the second filter.
+loses its say. Results come hours late, so it also loses its say as soon as it strays further than
+coal usually does. That bounds what any fault can do. If the coal has truly moved so far, the next
+result restores the trust. Without a soft sensor there is only the second filter.
 """
 
 import math
@@ -11,13 +13,14 @@ from typing import NamedTuple, Self
 from flotdose.strategies.ash.kalman import Dynamics, Instrument, KalmanFilter, Measurement
 from flotdose.strategies.ash.tuning import SETTLING_S
 
-USUAL_TRUST = 0.95
+USUAL_TRUST = 0.8
+"""It is also the most. Against full trust, it keeps 96% of the gain, and 64% of a fault's harm."""
+FAR_SDS = 1.8
+"""A camera that strays this far from what the results allow has half of the usual trust."""
 RECOVERY_S = 8 * 3600.0
 """Without evidence either way, trust returns to the usual over about this long."""
 DOUBTED = 0.3
 """With less trust, the soft sensor's bias is learnt afresh at each result."""
-SUSPECTED = 0.15
-"""That is left when a fault creeps into the indicators."""
 MODEL_SD = 0.2
 """Both filters miss a result by about this through the errors of their gains and timing."""
 BLUNDER = 0.003
@@ -43,9 +46,8 @@ class Filters(NamedTuple):
             heard = (seeing or blind).after(measurement, dynamics)
             seconds = min(heard.time - (seeing or heard).time, SETTLING_S)
             trust += (trust - USUAL_TRUST) * math.expm1(-seconds / RECOVERY_S)
-            return self._replace(
-                seeing=heard, trust=min(trust, SUSPECTED) if measurement.suspect else trust
-            )
+            trust = min(trust, USUAL_TRUST / (1 + (blind.surprise(heard, dynamics) / FAR_SDS) ** 8))
+            return self._replace(seeing=heard, trust=trust)
         if seeing and measurement.instrument is not Instrument.TAILINGS:
             judged = measurement._replace(variance=measurement.variance + MODEL_SD**2)
             sound, unsound = (
