@@ -18,6 +18,10 @@ os.environ["LANG"] = "C.UTF-8"
 # A stamp without an offset is in the computer's zone, and the tests expect UTC.
 os.environ["TZ"] = "UTC"
 time.tzset()
+# The command sets this too. Spare BLAS threads spin, and take the other worker's core.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# Hundreds of tests start the command, which would otherwise compile its source each time.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(scope="session")

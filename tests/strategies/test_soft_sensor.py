@@ -142,8 +142,33 @@ def test_results_that_contradict_the_camera_take_its_say_and_raise_the_alarm(see
     assert np.mean(np.abs(soft_misses(loop, 480)) < 2 * np.array(sds)) > 0.7
     assert np.abs(soft_misses(loop, 120)).max() < 0.5
 
+    monkeypatch.setattr(trust, "FAR_SDS", math.inf)
+    by_results = drifted(fork(seeing), 480, 3)
     monkeypatch.setattr(trust, "BLUNDER", 1e9)  # No result then tells anything of the camera.
-    assert loop.rms(480) < 0.8 * drifted(fork(seeing), 480, 3).rms(480)
+    assert by_results.rms(480) < 0.8 * drifted(fork(seeing), 480, 3).rms(480)
+
+
+@pytest.mark.parametrize("points", [3, -3])
+def test_a_camera_that_fakes_ash_is_no_worse_than_none(seeing, unaided, points, monkeypatch):
+    without = math.sqrt(fmean(error**2 for error in unaided.bank.errors[-1440:][:720]))
+    assert drifted(fork(seeing), 720, points).rms(720) < 1.1 * without
+    monkeypatch.setattr(trust, "FAR_SDS", math.inf)  # Only the results then judge it.
+    assert drifted(fork(seeing), 720, points).rms(720) > 1.1 * without
+
+
+def with_new_coal(loop):
+    for _ in range(60):
+        loop.bank.coal -= 1.5 / 60
+        loop.run(1)
+    loop.run(360)
+    return loop
+
+
+def test_a_true_change_that_is_too_far_to_believe_raises_no_alarm(seeing, monkeypatch):
+    loop = with_new_coal(fork(seeing))
+    assert all(c.alarm.value.code != 48 for d in loop.decisions for c in d.alarms)
+    monkeypatch.setattr(trust, "USUAL_TRUST", 0)
+    assert loop.rms(420) < with_new_coal(fork(seeing)).rms(420)
 
 
 def test_a_lab_blunder_is_not_held_against_the_camera(seeing):

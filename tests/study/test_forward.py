@@ -133,14 +133,22 @@ def test_debutanizer(shared_data, lags):
     assert error["pso-pls"] <= 1.02 * min(error.values())
 
 
-def test_follows_a_plant_whose_slopes_wander_between_searches():
-    random = np.random.default_rng(2)
+def with_wandering_slopes(seed):
+    random = np.random.default_rng(seed)
     x = random.normal(size=(400, 5))
     slopes = 0.1 * random.normal(size=(400, 5, 2)).cumsum(axis=0)
     y = np.einsum("ni,nim->nm", x, slopes) + 0.3 * random.normal(size=(400, 2))
-    error = errors(forward.study(table(x, y)))
-    assert (error["pso-pls"] <= 0.3 * error["last"]).all()
-    assert (error["pso-pls"] <= 1.2 * np.min(list(error.values()), axis=0)).all()
+    return errors(forward.study(table(x, y)))
+
+
+def test_follows_plants_whose_slopes_wander_between_searches():
+    plants = [with_wandering_slopes(seed) for seed in range(6)]
+    assert all((each["pso-pls"] <= 0.3 * each["last"]).all() for each in plants)
+    # One plant's ratio is mostly the luck of which memory each model has chosen.
+    ratios = [
+        each["pso-pls"] / np.min([each[m] for m in ("ols", "pcr", "pls")], 0) for each in plants
+    ]
+    assert np.mean(ratios) <= 1.05 and np.max(ratios) <= 1.2
 
 
 def test_doses_that_are_held_for_long_spells_give_finite_predictions():

@@ -14,7 +14,6 @@ from flotdose.learning.soft.regression import (
     Assays,
     Design,
     Dynamics,
-    Fit,
     correlations,
     most_telling,
 )
@@ -67,14 +66,17 @@ def study(
     predicted: dict[str, list[Array]] = {"pls": [], "pso-pls": []}
     for design, learnt, later in stretches(table, tested, late_rows):
         x, y, last = design.table(Dynamics())
-        plain = regression.plain(x[:learnt], y[:learnt], MAX_COLUMNS - 1)
-        predicted["pls"].append(last[later] + plain.predict(x[later]))
+        predicted["pls"].append(last[later] + _plain(x, y, learnt)[later])
         longest = max(LEAST_DELAY_ROWS, 2 * late_rows)
         dynamics = regression.choose_dynamics(design, learnt, longest, swarm, dynamics)
         x, y, base = design.table(dynamics)
         found = regression.fit(x[:learnt], y[:learnt], swarm)
-        correction, locality = _local(design, dynamics, found, learnt, swarm, locality)
-        predicted["pso-pls"].append(base[later] + found.predict(x[later]) + correction[later])
+        # The swarm's recipe wins partly by luck, which the mean with plain PLS halves.
+        linear = (found.predict(x) + _plain(x, y, learnt)) / 2
+        correction, locality = _local(
+            design, dynamics, found.inputs, y - linear, learnt, swarm, locality
+        )
+        predicted["pso-pls"].append((base + linear + correction)[later])
         advance(len(y[later]) / len(tested))
 
     count = len(table.inputs)
@@ -113,25 +115,29 @@ def stretches(
 def _local(
     design: Design,
     dynamics: Dynamics,
-    found: Fit,
+    changes: Indices,
+    misses: Array,
     learnt: int,
     swarm: Swarm,
     start: Locality | None,
 ) -> tuple[Array, Locality | None]:
-    """What locally weighted PLS adds to the prediction of each row after the `learnt` ones."""
+    """What locally weighted PLS makes of `misses` after the `learnt` rows.
+
+    `changes` are the columns of the design's table that it may use.
+    """
     first = max(learnt - LOCAL_ROWS, 0)
     (x, y, base), (time, value, *_) = design.table(dynamics), design.assays
     levels = design.at(time, dynamics).T
     count = levels.shape[1]
     levels = levels[:, most_telling(levels[:learnt], value[:learnt], MOST_LEVELS)]
     # The groups are the changes, the trends, the past results, the levels and the time.
-    inputs = np.c_[x[:, found.inputs], base, levels, time]
-    groups = np.r_[np.minimum(found.inputs // count, 2), 2, [3] * levels.shape[1], 4]
+    inputs = np.c_[x[:, changes], base, levels, time]
+    groups = np.r_[np.minimum(changes // count, 2), 2, [3] * levels.shape[1], 4]
     relevance = correlations(inputs[:learnt], y[:learnt])
     relevance[groups == 3] = correlations(levels[:learnt], value[:learnt])
     relevance[-1] = np.sqrt(np.mean(relevance**2))
 
-    misses, known = y - found.predict(x), design.assays.known() - first
+    known = design.assays.known() - first
     reach = regression.wild_size(misses[:learnt])
     inputs, misses, known = inputs[first:], misses[first:].clip(-reach, reach), known[first:]
     split, correction = learnt - first, np.zeros(len(y))
@@ -140,3 +146,7 @@ def _local(
         model = LocalPls(locality=locality, x=inputs, y=misses)
         correction[learnt:] = model.predict(inputs[split:], known[split:])
     return correction, locality
+
+
+def _plain(x: Array, y: Array, learnt: int) -> Array:
+    return regression.plain(x[:learnt], y[:learnt], MAX_COLUMNS - 1).predict(x)

@@ -165,15 +165,15 @@ class Estimator:
                 self.soft_figures = self._soft_figures(answer, end, soft.model.clean.error)
 
     def _soft_figures(self, answer: AshResponse, time: float, error: float) -> dict[str, float]:
-        """The variance of the mean of two filters grows with their disagreement."""
-        dynamics, (blind, seeing, trust, _) = self._dynamics, self._filter
+        """Either filter may be the right one, so the variance grows with their disagreement."""
+        dynamics, blind, weight = self._dynamics, self._filter.blind, self._filter.weight
         seen = self._trace.seen(time, 0, answer.timing)
-        seeing = seeing or blind  # A result of a later sample may have dropped it.
+        seeing = self._filter.seeing or blind  # A result of a later sample may have dropped it.
         assert seen
-        unaided, aided = self._level_of(blind), self._level_of(seeing)
-        ash = unaided + trust * (aided - unaided) + dot(self.directions.gains, seen.doses)
-        variance = trust * (seeing.variance(time, dynamics) + (1 - trust) * (aided - unaided) ** 2)
-        variance += (1 - trust) * blind.variance(time, dynamics) + error**2
+        variance = error**2 + (self._level_of(seeing) - self._level_of(blind)) ** 2 / 4
+        variance += weight * seeing.variance(time, dynamics)
+        variance += (1 - weight) * blind.variance(time, dynamics)
+        ash = self._level + dot(self.directions.gains, seen.doses)
         ash += self._feed_effect(dynamics.model.clean, seen)
         return {SOFT_ASH: ash, SOFT_ASH_SD: math.sqrt(variance)}
 
@@ -209,17 +209,18 @@ class Estimator:
         self._keep(known)
 
     def _keep(self, known: Filters) -> None:
-        blind, seeing, trust, _ = self._filter = known
+        blind, seeing, *_ = self._filter = known
+        weight = known.weight
         self.bias, gains = blind.bias, blind.gains(self._dynamics)
         if seeing:
             gains = [
-                k + trust * (seen - k)
+                k + weight * (seen - k)
                 for k, seen in zip(gains, seeing.gains(self._dynamics), strict=True)
             ]
         self.directions = Directions.of(gains, self._dynamics.sides)
         self._level = self._level_of(blind)
         if seeing:
-            self._level += trust * (self._level_of(seeing) - self._level)
+            self._level += weight * (self._level_of(seeing) - self._level)
 
     def _level_of(self, known: KalmanFilter) -> float:
         return known.level - dot(self.directions.gains, known.doses)

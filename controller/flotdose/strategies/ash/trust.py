@@ -2,9 +2,9 @@
 
 Each result of clean ash multiplies the odds that the soft sensor is sound by how much better the
 first filter foresaw it. The estimate is the mean of both by those odds, so a camera that drifts
-loses its say. Results come hours late, so it also loses its say as soon as it strays further than
-coal usually does. That bounds what any fault can do. If the coal has truly moved so far, the next
-result restores the trust. Without a soft sensor there is only the second filter.
+loses its weight. Results come hours late, so it also loses its weight as soon as it strays further
+than coal usually does, until the next result has judged it. That bounds what any fault can do.
+Without a soft sensor there is only the second filter.
 """
 
 import math
@@ -14,9 +14,11 @@ from flotdose.strategies.ash.kalman import Dynamics, Instrument, KalmanFilter, M
 from flotdose.strategies.ash.tuning import SETTLING_S
 
 USUAL_TRUST = 0.8
-"""It is also the most. Against full trust, it keeps 96% of the gain, and 64% of a fault's harm."""
-FAR_SDS = 1.8
+"""It is also the most. In squares, it keeps 96% of the gain and 64% of a fault's harm."""
+FAR_SDS = 2.0
 """A camera that strays this far from what the results allow has half of the usual trust."""
+STRAYED_TRUST = 0.5
+"""The next result then starts from even odds."""
 RECOVERY_S = 8 * 3600.0
 """Without evidence either way, trust returns to the usual over about this long."""
 DOUBTED = 0.3
@@ -37,25 +39,33 @@ class Filters(NamedTuple):
     contradicted: bool = False
     """From a result that leaves it doubted, until one leaves it more likely sound than not."""
 
+    strayed: float = 0.0
+    """The furthest that `seeing` has been from `blind` since the last result, in its deviations."""
+
+    @property
+    def weight(self) -> float:
+        """That of `seeing` in the estimate."""
+        return min(self.trust, USUAL_TRUST / (1 + (self.strayed / FAR_SDS) ** 8))
+
     def assuming(self, time: float, doses: list[float], ash: float) -> Self:
-        return self._replace(blind=self.blind.assuming(time, doses, ash), seeing=None)
+        return self._replace(blind=self.blind.assuming(time, doses, ash), seeing=None, strayed=0.0)
 
     def after(self, measurement: Measurement, dynamics: Dynamics) -> Self:
-        blind, seeing, trust, contradicted = self
+        blind, seeing, trust, contradicted, strayed = self
         if measurement.instrument is Instrument.SOFT:
             heard = (seeing or blind).after(measurement, dynamics)
             seconds = min(heard.time - (seeing or heard).time, SETTLING_S)
             trust += (trust - USUAL_TRUST) * math.expm1(-seconds / RECOVERY_S)
-            trust = min(trust, USUAL_TRUST / (1 + (blind.surprise(heard, dynamics) / FAR_SDS) ** 8))
-            return self._replace(seeing=heard, trust=trust)
+            strayed = max(strayed, blind.surprise(heard, dynamics))
+            return self._replace(seeing=heard, trust=trust, strayed=strayed)
         if seeing and measurement.instrument is not Instrument.TAILINGS:
             judged = measurement._replace(variance=measurement.variance + MODEL_SD**2)
             sound, unsound = (
                 BLUNDER + each.likelihood(judged, dynamics) for each in (seeing, blind)
             )
-            trust *= sound / (trust * sound + (1 - trust) * unsound)
-            trust = min(trust, USUAL_TRUST)
+            trust, strayed = min(trust, max(self.weight, STRAYED_TRUST)), 0.0
+            trust = min(trust * sound / (trust * sound + (1 - trust) * unsound), USUAL_TRUST)
             contradicted = trust < 0.5 if contradicted else trust < DOUBTED and sound < unsound
             seeing = None if trust < DOUBTED else seeing
         seeing = seeing and seeing.after(measurement, dynamics)
-        return type(self)(blind.after(measurement, dynamics), seeing, trust, contradicted)
+        return type(self)(blind.after(measurement, dynamics), seeing, trust, contradicted, strayed)
