@@ -1,5 +1,6 @@
 """`make docs` runs this script, to write the pages that are generated from the code."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,24 +17,8 @@ A config is one TOML file for one flotation bank. `flotdose init` writes a short
 that you must check ([history.md](history.md#what-init-proposes));
 [deploy/example.toml](../deploy/example.toml) is what it writes without a history.
 An unknown key is an error. A relative path counts from the config file's folder.
-
-## Several links
-
-Each tag is wired on one link, and a config may mix all four protocols. For a second server of one
-protocol, add a named table. It takes the same keys as the first, and inherits none of them.
-
-```toml
-[opcua]
-url = "opc.tcp://plc:4840"
-tags.feed_flow = "nsu=urn:plc;s=Feed.Flow"
-
-[opcua.lab]
-url = "opc.tcp://analyser:4840"
-tags.clean_ash = "nsu=urn:analyser;s=Ash"
-```
-
-Alarms call it `opcua.lab`, and so does `--link` in `browse` and `trust`.
 """
+FIRST = "control", "target"
 ALARMS = f"""\
 # Alarms
 
@@ -59,26 +44,34 @@ def generated_files() -> dict[Path, str]:
 
 
 def _reference() -> Iterator[str]:
-    for key in config_keys():
-        yield from _section(key, key.name)
+    described: dict[str, str] = {}
+    for key in sorted(config_keys(), key=lambda key: key.name not in FIRST):
+        yield from _section(key, key.name, described)
         if key.name == "signals":
             yield from _known_signals()
 
 
-def _section(key: Key, path: str) -> Iterator[str]:
+def _section(key: Key, path: str, described: dict[str, str]) -> Iterator[str]:
+    """`described` has the section in which each row first stood, since many are shared."""
     keys = key.entry.keys if key.entry else key.keys
-    yield f"## `[{path}.NAME]`\n" if key.entry else f"## `[{path}]`\n"
-    yield f"{key.doc or (key.entry and key.entry.doc)}\n"
-    yield "| key | takes | default | meaning |\n|---|---|---|---|"
+    title = f"`[{path}.NAME]`" if key.entry else f"`[{path}]`"
     inner = [each for each in keys if each.keys or (each.entry and each.entry.keys)]
-    for each in keys:
-        if each not in inner:
-            takes = f"by name: {each.entry.values}" if each.entry else each.values
-            default = "" if each.default in (None, {}, []) else f"`{toml(each.default)}`"
-            yield _row(f"`{each.name}`", takes, "required" if each.required else default, each.doc)
-    yield ""
+    rows, shared = [], defaultdict(list)
+    for each in (each for each in keys if each not in inner):
+        takes = f"by name: {each.entry.values}" if each.entry else each.values
+        default = "" if each.default in (None, {}, []) else f"`{toml(each.default)}`"
+        row = _row(f"`{each.name}`", takes, "required" if each.required else default, each.doc)
+        if described.setdefault(row, title) == title:
+            rows.append(row)
+        else:
+            shared[described[row]].append(f"`{each.name}`")
+    yield f"## {title}\n"
+    yield f"{key.doc or (key.entry and key.entry.doc)}"
+    yield from (f"As in {first}, it takes {', '.join(names)}." for first, names in shared.items())
+    yield "\n| key | takes | default | meaning |\n|---|---|---|---|"
+    yield from (*rows, "")
     for each in inner:
-        yield from _section(each, f"{path}.{each.name}")
+        yield from _section(each, f"{path}.{each.name}", described)
 
 
 def _known_signals() -> Iterator[str]:
