@@ -1,6 +1,6 @@
 """What a froth camera does for ash control with lab results only, and when it drifts."""
 
-from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from copy import deepcopy
 from dataclasses import replace
 
@@ -13,29 +13,36 @@ from flotdose_adapters.simulation.trial import Trial
 from tests.benchmarks.control import SEEDS
 from tests.benchmarks.figure import Figure
 
-PLANTS = 8
+PLANTS = 12
 SOUND_MIN, FAULTY_MIN = DAY_MIN + 180, 720
 FAULTS = {  # Minutes to develop, the loss of brightness, and the points of ash that it fakes.
     "dims by 10% in an hour": (60, 0.1, 0),
     "fakes a step of 1.5 points": (1, 0, 1.5),
     "fakes 2 points over four hours": (240, 0, -2),
+    "fakes 1 point over eight hours": (480, 0, 1),
 }
 
 
+def compared(seed):
+    """For each kind of camera, the run with it and the run without."""
+    spec = replace(random_plant(seed, "lab"), stop_h=8 * (seed // 2 % 2))
+    without, blind = (
+        followed(*started(spec, optics), 2 * DAY_MIN) for optics in (None, Optics(signal=0))
+    )
+    loop = started(spec, Optics())
+    first, during = followed(*loop, SOUND_MIN), without[SOUND_MIN:][:FAULTY_MIN]
+    runs = {
+        name: (followed(*deepcopy(loop), FAULTY_MIN, *fault), during)
+        for name, fault in FAULTS.items()
+    }
+    sound = np.r_[first, followed(*loop, 2 * DAY_MIN - SOUND_MIN)]
+    return runs | {"is sound": (sound, without), "sees no ash": (blind, without)}
+
+
 def measure():
-    found = defaultdict(list)
-    for seed in SEEDS[:PLANTS]:
-        spec = replace(random_plant(seed, "lab"), stop_h=8 * (seed % 2))
-        without, blind = (
-            followed(*started(spec, optics), 2 * DAY_MIN) for optics in (None, Optics(signal=0))
-        )
-        loop = started(spec, Optics())
-        first = followed(*loop, SOUND_MIN)
-        for name, fault in FAULTS.items():
-            run = followed(*deepcopy(loop), FAULTY_MIN, *fault)
-            found[name].append((run, without[SOUND_MIN:][:FAULTY_MIN]))
-        found["is sound"].append((np.r_[first, followed(*loop, 2 * DAY_MIN - SOUND_MIN)], without))
-        found["sees no ash"].append((blind, without))
+    with ProcessPoolExecutor() as pool:
+        plants = list(pool.map(compared, SEEDS[:PLANTS]))
+    found = {name: [plant[name] for plant in plants] for name in plants[0]}
     for name, pairs in found.items():
         ratios = [rms(run[:, 0]) / rms(without[:, 0]) for run, without in pairs]
         rows = np.vstack([run for run, _ in pairs])
@@ -50,7 +57,7 @@ def measure():
             f"RMS ash error over that without, a camera that {name}: worst (median)",
             f"{max(ratios):.2f} ({np.median(ratios):.2f})",
             f"{shown}; plants with the alarm: {alarms}",
-            "",
+            " ".join(f"{rms(run[:, 0]):.2f}/{rms(without[:, 0]):.2f}" for run, without in pairs),
             "≤ 0.65" if name == "is sound" else "≤ 1.1",
         )
 

@@ -151,9 +151,10 @@ def test_results_that_contradict_the_camera_take_its_say_and_raise_the_alarm(see
 @pytest.mark.parametrize("points", [3, -3])
 def test_a_camera_that_fakes_ash_is_no_worse_than_none(seeing, unaided, points, monkeypatch):
     without = math.sqrt(fmean(error**2 for error in unaided.bank.errors[-1440:][:720]))
-    assert drifted(fork(seeing), 720, points).rms(720) < 1.1 * without
+    bounded = drifted(fork(seeing), 720, points).rms(720)
+    assert bounded < 1.1 * without
     monkeypatch.setattr(trust, "FAR_SDS", math.inf)  # Only the results then judge it.
-    assert drifted(fork(seeing), 720, points).rms(720) > 1.1 * without
+    assert drifted(fork(seeing), 720, points).rms(720) > 1.1 * bounded
 
 
 def with_new_coal(loop):
@@ -167,6 +168,9 @@ def with_new_coal(loop):
 def test_a_true_change_that_is_too_far_to_believe_raises_no_alarm(seeing, monkeypatch):
     loop = with_new_coal(fork(seeing))
     assert all(c.alarm.value.code != 48 for d in loop.decisions for c in d.alarms)
+    unbelieved = slice(65, 100)  # The change is complete, and its first result is yet to come.
+    sds = [d.advice.figures["soft_ash_sd"] for d in loop.decisions[-420:][unbelieved]]
+    assert np.all(np.abs(soft_misses(loop, 420)[unbelieved]) < 2 * np.array(sds))
     monkeypatch.setattr(trust, "USUAL_TRUST", 0)
     assert loop.rms(420) < with_new_coal(fork(seeing)).rms(420)
 

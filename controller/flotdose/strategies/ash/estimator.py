@@ -170,7 +170,9 @@ class Estimator:
         seen = self._trace.seen(time, 0, answer.timing)
         seeing = self._filter.seeing or blind  # A result of a later sample may have dropped it.
         assert seen
-        variance = error**2 + (self._level_of(seeing) - self._level_of(blind)) ** 2 / 4
+        # At even odds the camera is right in full, also in the part that was put down to its bias.
+        gap = self._level_of(seeing) - self._level_of(blind)
+        variance = error**2 + ((1 + tuning.LEAST_SOFT_DRIFT - weight) * gap) ** 2 / 2
         variance += weight * seeing.variance(time, dynamics)
         variance += (1 - weight) * blind.variance(time, dynamics)
         ash = self._level + dot(self.directions.gains, seen.doses)

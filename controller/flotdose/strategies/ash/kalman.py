@@ -97,7 +97,7 @@ class Dynamics:
         self._shared_drift = tuning.STEADY_DRIFT * model.shared_drift_per_s
         drifts = {
             TAILINGS: tuning.STEADY_DRIFT * tailings.noise.drift_per_s,
-            SOFT_BIAS: soft.drift_per_s,
+            SOFT_BIAS: max(soft.drift_per_s, tuning.LEAST_SOFT_DRIFT * self._clean_drift),
             CLEAN_SHARE: (tuning.SHARE_SD * model.gain) ** 2 / tuning.DAY,
             TAILINGS_SHARE: (tuning.SHARE_SD * model.tailings_gain) ** 2 / tuning.DAY,
         }

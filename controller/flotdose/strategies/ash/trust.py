@@ -13,12 +13,12 @@ from typing import NamedTuple, Self
 from flotdose.strategies.ash.kalman import Dynamics, Instrument, KalmanFilter, Measurement
 from flotdose.strategies.ash.tuning import SETTLING_S
 
-USUAL_TRUST = 0.8
-"""It is also the most. In squares, it keeps 96% of the gain and 64% of a fault's harm."""
-FAR_SDS = 2.0
+USUAL_TRUST = 0.9
+"""It is also the most, since a fault may begin at any time."""
+FAR_SDS = 1.6
 """A camera that strays this far from what the results allow has half of the usual trust."""
-STRAYED_TRUST = 0.5
-"""The next result then starts from even odds."""
+STRAYED_TRUST = 0.6
+"""The next result then judges it from about even odds."""
 RECOVERY_S = 8 * 3600.0
 """Without evidence either way, trust returns to the usual over about this long."""
 DOUBTED = 0.3
@@ -38,20 +38,21 @@ class Filters(NamedTuple):
     trust: float = USUAL_TRUST
     contradicted: bool = False
     """From a result that leaves it doubted, until one leaves it more likely sound than not."""
-
     strayed: float = 0.0
     """The furthest that `seeing` has been from `blind` since the last result, in its deviations."""
+    leeway: float = 1.0
+    """It may stray this many times as far after a result that has borne it out."""
 
     @property
     def weight(self) -> float:
         """That of `seeing` in the estimate."""
-        return min(self.trust, USUAL_TRUST / (1 + (self.strayed / FAR_SDS) ** 8))
+        return min(self.trust, USUAL_TRUST / (1 + (self.strayed / self.leeway / FAR_SDS) ** 8))
 
     def assuming(self, time: float, doses: list[float], ash: float) -> Self:
         return self._replace(blind=self.blind.assuming(time, doses, ash), seeing=None, strayed=0.0)
 
     def after(self, measurement: Measurement, dynamics: Dynamics) -> Self:
-        blind, seeing, trust, contradicted, strayed = self
+        blind, seeing, trust, contradicted, strayed, leeway = self
         if measurement.instrument is Instrument.SOFT:
             heard = (seeing or blind).after(measurement, dynamics)
             seconds = min(heard.time - (seeing or heard).time, SETTLING_S)
@@ -65,7 +66,10 @@ class Filters(NamedTuple):
             )
             trust, strayed = min(trust, max(self.weight, STRAYED_TRUST)), 0.0
             trust = min(trust * sound / (trust * sound + (1 - trust) * unsound), USUAL_TRUST)
+            leeway = math.sqrt(max(sound / unsound, 1))
             contradicted = trust < 0.5 if contradicted else trust < DOUBTED and sound < unsound
             seeing = None if trust < DOUBTED else seeing
         seeing = seeing and seeing.after(measurement, dynamics)
-        return type(self)(blind.after(measurement, dynamics), seeing, trust, contradicted, strayed)
+        return type(self)(
+            blind.after(measurement, dynamics), seeing, trust, contradicted, strayed, leeway
+        )

@@ -43,6 +43,8 @@ FIRST_COAL_S, FIRST_COAL_SD = 10 * MINUTE, 1.0
 """The first coal after a start comes for this long, and is about this far off in ash."""
 SOFT_EVERY_S = 2 * MINUTE
 """The soft sensor is heard this often."""
+LEAST_SOFT_DRIFT = 0.7
+"""Its bias may drift by this part of the coal's variance, however steady it has been so far."""
 
 # The pacing of the pumps.
 MOVEMENT_ALLOWANCE = 0.9
