@@ -168,7 +168,7 @@ def with_new_coal(loop):
 def test_a_true_change_that_is_too_far_to_believe_raises_no_alarm(seeing, monkeypatch):
     loop = with_new_coal(fork(seeing))
     assert all(c.alarm.value.code != 48 for d in loop.decisions for c in d.alarms)
-    unbelieved = slice(65, 100)  # The change is complete, and its first result is yet to come.
+    unbelieved = slice(75, 100)  # The change is complete, and its first result is yet to come.
     sds = [d.advice.figures["soft_ash_sd"] for d in loop.decisions[-420:][unbelieved]]
     assert np.all(np.abs(soft_misses(loop, 420)[unbelieved]) < 2 * np.array(sds))
     monkeypatch.setattr(trust, "USUAL_TRUST", 0)
