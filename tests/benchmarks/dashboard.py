@@ -158,7 +158,7 @@ async def _week(bank):
     days = []
     update = f"""async () => {{
         for (let i = 0; i < {UPDATES_AN_HOUR}; i++) await refresh(live, 9000);
-        await refreshTrends();
+        await refreshRecords();
     }}"""
     async with bank.service(), async_playwright() as playwright, aiohttp.ClientSession() as client:
         await bank.shift(manual_h=24, auto_h=24)
