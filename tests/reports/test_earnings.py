@@ -73,6 +73,13 @@ def money(text, title):
     return float(line(text, title)[-1].replace(",", ""))
 
 
+def test_an_unsteady_feed_is_still_time_in_auto(journal):
+    journal.configure()
+    journal.run()
+    journal.records[1] = journal.records[1]._replace(settled=False)
+    assert line(journal.report(), "01 00:00")[0] == "100"
+
+
 def test_a_shift_over_the_limit_is_worth_no_more_than_any_in_spec(journal):
     journal.configure()
     for clean in (10.0, 9.5, 12.07):

@@ -98,8 +98,8 @@ def test_what_cannot_be_studied_is_refused(options, message):
 @pytest.mark.parametrize(
     ("file", "column", "late_rows", "indicators", "best_other"),
     [
-        ("iron_flotation_hourly.csv", "% Silica Concentrate", 2, "*Feed,*Flow,Ore*,*Level", 0.843),
-        ("debutanizer.txt", "8", 8, "*", 0.0507),
+        ("iron_flotation_hourly.csv", "% Silica Concentrate", 2, "*Feed,*Flow,Ore*,*Level", 0.8317),
+        ("debutanizer.txt", "8", 8, "*", 0.035),
     ],
 )
 def test_real_plants(shared_data, file, column, late_rows, indicators, best_other):

@@ -81,7 +81,7 @@ class _Table:
         difference = round(100 * (fraction.best - self._usual), 1) + 0.0
         cells = [
             name,
-            100 * mean(1.0 * timeline.auto[rows][timeline.fed[rows]]),
+            100 * mean(1.0 * timeline.in_auto[rows][timeline.fed[rows]]),
             tonnes,
             _mean(lots, lambda lot: lot.clean),
             mean(timeline.in_spec_pct[rows]),

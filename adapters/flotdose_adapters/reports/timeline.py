@@ -49,9 +49,10 @@ class Timeline:
         self.fed, self.settled = fed == 1, settled == 1
         self.terms = period.terms()
         self.terms_at = places(self.terms, self.time + self.row_s / 2)
-        in_auto = self.in_force([decided.mode == "auto" for decided in self.decisions]) == 1
-        self.auto = in_auto & (manual == 0) & (settled == 1)
-        self.manual = (manual == 1) & (settled == 1)
+        self.in_auto = self.in_force([decided.mode == "auto" for decided in self.decisions]) == 1
+        self.auto = self.in_auto & (manual == 0) & self.settled
+        self.manual = (manual == 1) & self.settled
+        """These two hold only in steady running, where the modes can be compared."""
         self.target = self.in_force([decided.target for decided in self.decisions])
         self.clean, self.tailings = self._clean_ash(), self.assay(TAILINGS_ASH)
         self.ash_error = self.clean - self.target

@@ -85,7 +85,7 @@ def _ash_trends(runs: Mapping[str, Run]) -> Markup:
             band = run.target_ash - SPEC_BAND, run.target_ash + SPEC_BAND
             panel.axhspan(*band, color=figures.GREY, alpha=0.15, linewidth=0)
             panel.plot(*figures.thinned(np.arange(len(ash)) / 60, ash), color=colour)
-            panel.set(title=name, ylabel="ash, %")
+            panel.set_title(f"{name}: clean ash, %")
         chart.panels[-1].set_xlabel("hours since taking over")
     return chart.svg
 
