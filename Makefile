@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.has-core
 	$(BIN)/flotdose simulate
 
+# Many tests wait for sockets, so a third worker fills two cores.
 test: .venv/.has-test
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3
 
 # It takes root and about half an hour, so it is not part of CI.
 test-systemd: .venv/.has-core
