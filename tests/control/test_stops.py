@@ -106,6 +106,12 @@ def test_pumps_switched_off_before_a_stop_are_not_remembered(rig):
     assert is_steady(restarts_at(rig))
 
 
+@pytest.mark.parametrize(("primed_s", "times"), [(895, 1), (1080, 1.6)])
+def test_only_a_g_t_that_has_lasted_becomes_the_steady_one(rig, primed_s, times):
+    rig.run(primed_s, enable=0.0, frother=1.6 * 120, collector=1.6 * 800)
+    assert gpt(rig.run(2, enable=1.0)) == pytest.approx(times * STEADY, 0.02)
+
+
 def test_a_spike_that_the_plc_dosed_at_a_start_is_not_offered_to_an_enable(rig):
     rig.run(600, enable=0.0, feed_flow=0.0)
     decision = rig.run(20, feed_flow=150.0, frother=120.0, collector=800.0)

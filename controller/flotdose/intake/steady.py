@@ -7,10 +7,11 @@ from collections.abc import Collection, Mapping
 from flotdose.settings.signals import Reagent
 from flotdose.settings.units import band
 
-SPAN_S = 1800.0
-"""It is short enough to follow the feedback, and long enough to outvote a priming."""
-LASTING_S = SPAN_S / 2
-"""A new g/t must last this long to become the steady one. Priming a pump takes minutes."""
+LASTING_S = 900.0
+"""A new g/t must last longer than this to become the steady one. Priming a pump takes minutes."""
+SLICE_S = 60.0
+SPAN_S = 2 * (LASTING_S + SLICE_S) + SLICE_S
+"""However a shorter spell falls, it touches under half of the slices and cannot be their median."""
 TRANSIENT = 1.5
 """A g/t that differs from the steady one by this factor is not a trim of it."""
 DELIBERATE_S = 2 * 3600
@@ -53,7 +54,7 @@ class SteadyRatios:
     def __init__(self, reagents: Mapping[str, Reagent]) -> None:
         self.reagents = reagents
         self.ratios: dict[str, float] = {}
-        self._medians = {name: RunningMedian(SPAN_S, 60) for name in reagents}
+        self._medians = {name: RunningMedian(SPAN_S, SLICE_S) for name in reagents}
         self._odd_s = dict.fromkeys(reagents, 0.0)
 
     def learn(
