@@ -60,7 +60,8 @@ def chart(
         yield drawing
         text = io.StringIO()
         no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        figure.savefig(text, format="svg", metadata=no_metadata)
+        # The layout may choose wider tick labels than it has left room for.
+        figure.savefig(text, format="svg", metadata=no_metadata, bbox_inches="tight")
     svg = text.getvalue()
     drawing.svg = Markup(svg[svg.index("<svg") :])  # matplotlib has escaped the labels
 
