@@ -181,7 +181,7 @@ def test_it_leads_with_the_ash_response_also_where_columns_get_their_roles():
     for name, tag in {"feed_flow": "FT1", "clean_ash": "AT2", "tailings_ash": "AT3"}.items():
         text = text.replace(name, tag)
     Path("history.csv").write_text(text)
-    assert "Missing: clean ash. Add clean_ash=COLUMN" in evaluate().stdout
+    assert "Missing: clean ash. List clean_ash=COLUMN" in evaluate().stdout
     lines = evaluate("--inputs", "feed_concentration,feed_flow=FT1,clean_ash=AT2").stdout.split(
         "\n"
     )

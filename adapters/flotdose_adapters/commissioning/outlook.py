@@ -44,7 +44,7 @@ def outlook(
     signals, _ = name_columns(history, inputs, outputs, needs_ash=True)
     lacking = {
         "times for the rows": not history.timed,
-        f"clean ash. Add {CLEAN_ASH}=COLUMN to --inputs": CLEAN_ASH not in signals,
+        f"clean ash. List {CLEAN_ASH}=COLUMN among --inputs": CLEAN_ASH not in signals,
     }
     if missing := [what for what, lacks in lacking.items() if lacks]:
         return Outlook("This history cannot show how ash answers the doses.", [], missing, {})
