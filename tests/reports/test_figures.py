@@ -1,6 +1,16 @@
 import re
 
+import numpy as np
+
 from flotdose_adapters.reports import figures
+
+
+def test_thinning_keeps_peaks_and_gaps():
+    y = np.random.default_rng(0).normal(size=100_001)
+    y[[500, 70_000, 100_000]] = 50, np.nan, -50
+    x, kept = figures.thinned(np.arange(len(y)), y)
+    assert len(kept) <= 2000
+    assert {500, 70_000, 100_000} <= set(x)
 
 
 def test_tick_labels_that_widen_during_the_layout_are_not_cut_off():
